@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint bench example
+
+demo: $(VENV)/.run
+	$(BIN)/spamd demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.run
+	bench/with-corpora $(BIN)/python -m bench $(BENCH)
+
+example: $(VENV)/.run
+	$(BIN)/python -m spamd.config.example >config/spamd.yaml
+
+$(VENV)/.run: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.run
+	$(BIN)/pip install --quiet --editable '.[test]'
+	@$(BIN)/pip install --quiet pymilter >/dev/null 2>&1 || echo "pymilter did not build (it needs libmilter-dev and a compiler); its test will be skipped"
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.run
+	$(BIN)/pip install --quiet --editable '.[lint]'
+	touch $@

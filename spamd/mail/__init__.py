@@ -1,0 +1,1 @@
+"""Bytes to `Mail`, in three steps: canonical form, outline, decoded text."""

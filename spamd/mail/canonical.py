@@ -1,0 +1,106 @@
+"""The form of a message that is the same on the wire, in a milter and in a mail folder."""
+
+import hashlib
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from spamd.mail.decoding import decode_words
+from spamd.mail.headers import Field, split_message
+
+DEFAULT_SCAN_LIMIT = 64 << 20
+_MAX_SUBJECT_BYTES = 16 << 10
+
+_ADDED_NAMES = frozenset(
+    (
+        # Transport adds or removes these.
+        b"received received-spf x-received return-path bcc resent-bcc content-length lines "
+        b"x-mailbox-line x-mime-autoconverted authentication-results x-authentication-results "
+        b"x-original-authentication-results dkim-filter dmarc-filter x-greylist x-policyd-weight "
+        b"x-forwarded-to x-forwarded-for x-quarantine-id x-getmail-retrieved-from-mailbox "
+        # Delivery and mail stores.
+        b"delivered-to x-delivered-to x-original-to envelope-to delivery-date x-resolved-to "
+        b"status x-status x-uid x-uidl x-keywords x-imap x-imapbase x-label x-account-key "
+        b"x-gmail-labels x-gm-thrid x-tuid "
+        # Filters.
+        b"x-bogosity x-scanned-by x-antivirus x-antivirus-status x-junk x-recommended-action"
+    ).split()
+)
+_ADDED_PREFIXES = tuple(
+    (
+        b"arc- x-envelope- x-sieve x-mozilla- x-evolution x-fetchmail x-ms-exchange-organization- "
+        b"x-spam x-rspam x-amavis x-virus x-clamav x-dspam x-crm114 x-sa- x-assp- x-dcc- "
+        b"x-barracuda- x-proofpoint- x-forefront-antispam x-microsoft-antispam"
+    ).split()
+)
+_ADDED_INFIX = b"mailscanner"  # MailScanner puts the site's name in front of its own
+
+_VERDICT = r"(?:(?:possible|possibly|probable|probably|suspected|likely|maybe)[ _-])?(?:spam|junk)"
+_SCORE = r"(?:[ :=(]*+(?:score[ :=]*+)?-?[\d./%]{1,16}\)?)?[?!]?"
+_SUBJECT_TAG = re.compile(
+    rf"(?:[\[{{(<]\*{{0,9}}|[*+#=]{{1,9}}) ?{_VERDICT}{_SCORE} ?"
+    rf"(?:\*{{0,9}}[\]}})>]|[*+#=]{{1,9}}(?: ?\(-?[\d./]{{1,16}}\))?):?"
+    rf"|^{_VERDICT}{_SCORE}:",
+    re.IGNORECASE,
+)
+_MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
+_IDENTIFYING = frozenset((b"from", b"to", b"cc", b"date", b"message-id"))
+
+
+class Canonical(Struct, frozen=True):
+    fields: list[Field]
+    """With lower-case names. Subject is not among them: a filter may have added or moved it."""
+    subject: str
+    """Decoded, and without a filter's tag."""
+    body: bytes
+
+    def content_id(self) -> bytes:
+        """Equal for all copies of a message, even where a hop added a header unknown to us."""
+        fields = [(name, value.split()) for name, value in self.fields if name in _IDENTIFYING]
+        digest = hashlib.sha256(ascii((fields, self.subject)).encode())
+        digest.update(self.body)
+        return digest.digest()[:16]
+
+
+def bytes_needed(scan_limit: int) -> int:
+    """How much of a raw message a carrier must keep for `canonical` to give its usual result.
+
+    The limit applies to the body with bare line feeds, which is half as long at the least.
+    """
+    return 2 * scan_limit + (1 << 20)
+
+
+def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
+    """Normalise line ends, and drop what transport, delivery and other filters add."""
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n")
+        if b"\r" in raw:  # Postfix drops these at the end of a line and blanks them elsewhere
+            raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b" ")
+    names, values, body = split_message(raw)
+    fields = []
+    subjects: list[bytes] = []
+    for field in zip(map(_kept_name, names), values, strict=True):
+        if field[0] == b"subject":
+            subjects[1:] = [field[1]]  # readers show the first or the last
+        elif field[0]:
+            fields.append(field)
+    # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
+    if b">From " in body:
+        body = _MBOX_QUOTING.sub(b"\n", b"\n" + body)[1:]
+    return Canonical(fields, " ".join(map(_untagged, subjects)), body[:scan_limit].rstrip())
+
+
+@lru_cache(maxsize=1024)
+def _kept_name(spelling: bytes) -> bytes:
+    name = spelling.lower()
+    added = name in _ADDED_NAMES or name.startswith(_ADDED_PREFIXES) or _ADDED_INFIX in name
+    return b"" if added else name
+
+
+def _untagged(value: bytes) -> str:
+    subject = " ".join(decode_words(value.strip()[:_MAX_SUBJECT_BYTES]).split())
+    lowered = subject.lower()
+    if "spam" in lowered or "junk" in lowered:
+        return " ".join(_SUBJECT_TAG.sub(" ", subject).split())
+    return subject

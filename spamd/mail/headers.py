@@ -1,0 +1,76 @@
+"""Split a header block into fields, in order, without ever refusing one."""
+
+import re
+from itertools import islice
+
+Field = tuple[bytes, bytes]
+"""A name and its raw value, which may be folded."""
+
+MAX_FIELDS = 10_000
+_MAX_COPIES = 8
+
+# Postfix's reading: blanks may precede the colon, and any other line starts the body.
+_NAME = rb"[!-9;-~]"
+_COLON = rb"[ \t]*+:[ \t]*+"
+_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
+_BLOCK = re.compile(rb"(?:%s++%s%s\n?+)*+" % (_NAME, _COLON, _VALUE))
+_FIELD_OR_BODY = re.compile(
+    rb"(%s{1,100}+)%s*+%s(%s)\n?+|\n?+((?s:.*))" % (_NAME, _NAME, _COLON, _VALUE)
+)
+_MBOX_LINE = re.compile(rb">?From (?!%s)[^\n]*+\n" % _COLON)
+_MESSAGE_ID = re.compile(
+    rb"(?:[^\r\n][^\n]*+\n)*?message-id%s(%s)" % (_COLON, _VALUE), re.IGNORECASE
+)
+
+ESSENTIAL = {
+    name: re.compile(rb"\n%s%s(%s)" % (name, _COLON, _VALUE), re.IGNORECASE)
+    for name in b"content-type content-transfer-encoding content-disposition subject from".split()
+}
+"""The fields that decide what a reader sees. No amount of other fields may hide them."""
+
+
+def skip_mbox_line(data: bytes, start: int = 0) -> int:
+    line = _MBOX_LINE.match(data, start)
+    return line.end() if line else start
+
+
+def starts_with_field(data: bytes) -> bool:
+    return header_bounds(data[:2000], 0)[0] > 0
+
+
+def message_id(raw: bytes) -> bytes:
+    """The Message-ID of a raw message, for logs. Empty if its first 64 KiB have none."""
+    match = _MESSAGE_ID.match(raw, 0, 64 << 10)
+    return match[1].strip() if match else b""
+
+
+def header_bounds(data: bytes, start: int) -> tuple[int, int]:
+    """Where the header block at `start` ends, and where its body begins."""
+    block = _BLOCK.match(data, start)
+    end = block.end() if block else start
+    return end, end + data.startswith(b"\n", end)
+
+
+def split_message(data: bytes) -> tuple[list[bytes], list[bytes], bytes]:
+    """Names, values and body. Past `MAX_FIELDS`, only essential fields are returned."""
+    pieces = _FIELD_OR_BODY.split(data[skip_mbox_line(data) :], MAX_FIELDS)
+    names = list(filter(None, pieces[1::4]))
+    values = pieces[2 : 4 * len(names) : 4]
+    if len(names) < MAX_FIELDS:
+        return names, values, pieces[4 * len(names) + 3]
+    rest = pieces[-1]
+    end, body_start = header_bounds(rest, 0)
+    for name, value in essential_fields(rest[:end]):
+        names.append(name)
+        values.append(value)
+    return names, values, rest[body_start:]
+
+
+def essential_fields(block: bytes) -> list[Field]:
+    """With lower-case names. This costs no Python step for any other field."""
+    block = b"\n" + block
+    return [
+        (name, match[1])
+        for name, pattern in ESSENTIAL.items()
+        for match in islice(pattern.finditer(block), _MAX_COPIES)
+    ]

@@ -1,0 +1,19 @@
+"""The hosts that a text links to."""
+
+import re
+from urllib.parse import unquote
+
+MAX_HOSTS = 200
+_URL_HOST = re.compile(r"://(?:[^\s/\\?#<>\"'@]*+@)*+([\w%.-]++)")
+_BARE_HOST = re.compile(r"www\.[\w.-]++")
+
+
+def link_hosts(text: str) -> list[str]:
+    """Distinct lower-case hosts in order, from URLs and from names that begin with "www."."""
+    found = list(dict.fromkeys(_URL_HOST.findall(text) + _BARE_HOST.findall(text)))
+    if not found:
+        return found
+    if len(found) > MAX_HOSTS:
+        del found[MAX_HOSTS // 2 : -MAX_HOSTS // 2]
+    hosts = [unquote(host[-253:]).lower().strip(".-") for host in found]
+    return list(dict.fromkeys(filter(None, hosts)))

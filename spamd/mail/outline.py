@@ -1,0 +1,108 @@
+"""A message cut down to a bounded size: its headers, its text with markup, its attachments' names.
+
+Scoring reads nothing else, and the sample store keeps exactly this.
+"""
+
+from msgspec import Struct
+
+from spamd.mail.canonical import Canonical
+from spamd.mail.declaration import read_declaration
+from spamd.mail.decoding import undo_transfer_encoding
+from spamd.mail.headers import ESSENTIAL, Field
+from spamd.mail.mime import ENCODED, EPILOGUE, Span, find_parts
+
+MAX_TEXT_BYTES = 1 << 20
+MAX_KEPT_PARTS = 500
+MAX_KEPT_FIELDS = 500
+MAX_FIELD_BYTES = 2000
+_BLOCK_BYTES = 4096
+
+
+class Part(Struct, frozen=True):
+    types: tuple[str, ...]
+    charset: str
+    encoding: str
+    filename: str
+    alternative: bool
+    content: bytes
+    """Text in its own charset, with the transfer encoding undone. Empty for an attachment."""
+
+
+class Outline(Struct, frozen=True):
+    fields: list[Field]
+    subject: str
+    parts: list[Part]
+
+
+def outline(message: Canonical) -> Outline:
+    body = message.body
+    spans = find_parts(read_declaration(message.fields), body)
+    contents = _contents(body, spans, [n for n, span in enumerate(spans) if _is_shown(span)])
+    if not contents:
+        contents = _contents(body, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
+    parts = [
+        Part(d.types, d.charset, d.encoding, d.filename, span.alternative, contents.get(n, b""))
+        for n, span in enumerate(spans)
+        if n in contents or (n < MAX_KEPT_PARTS and span.declared is not EPILOGUE)
+        for d in (span.declared,)
+    ]
+    return Outline(_bounded(message.fields), message.subject, parts)
+
+
+def _bounded(fields: list[Field]) -> list[Field]:
+    if len(fields) > MAX_KEPT_FIELDS:
+        late = {name: value for name, value in fields[MAX_KEPT_FIELDS:] if name in ESSENTIAL}
+        fields = [*fields[:MAX_KEPT_FIELDS], *late.items()]
+    return [(name, value[:MAX_FIELD_BYTES]) for name, value in fields]
+
+
+def _is_shown(span: Span) -> bool:
+    """Whether a mail reader displays the part as text. It does so with what it cannot split."""
+    declared = span.declared
+    if declared.attached:
+        return False
+    for kind in declared.types:
+        if kind.startswith(("text/", "message/")):
+            return True
+    return declared.types[0].startswith("multipart/") and not span.is_margin
+
+
+def _may_be_text(span: Span) -> bool:
+    """Where to look in mail that shows no text: text attachments, preambles, unencoded parts."""
+    declared = span.declared
+    kind = declared.types[0]
+    return kind.startswith(("text/", "multipart/", "message/")) or (
+        declared.encoding not in ENCODED and declared.encoding != "binary"
+    )
+
+
+def _contents(body: bytes, spans: list[Span], chosen: list[int]) -> dict[int, bytes]:
+    """The chosen parts that hold anything, each within its share of `MAX_TEXT_BYTES`.
+
+    Short parts are kept whole and long ones share the rest, so no part crowds out another.
+    """
+    shortest_first = sorted(chosen, key=lambda n: spans[n].stop - spans[n].start)[-MAX_KEPT_PARTS:]
+    contents = {}
+    budget = MAX_TEXT_BYTES
+    for done, n in enumerate(shortest_first):
+        span = spans[n]
+        content = undo_transfer_encoding(body[span.start : span.stop], span.declared.encoding)
+        if content and not content.isspace():
+            contents[n] = _shortened(content, budget // (len(shortest_first) - done))
+            budget -= len(contents[n])
+    return contents
+
+
+def _shortened(content: bytes, limit: int) -> bytes:
+    """At most `limit` bytes: drop repeated blocks, which are padding, then the middle.
+
+    Cuts fall on even offsets, for UTF-16.
+    """
+    if len(content) <= limit:
+        return content
+    blocks = (content[at : at + _BLOCK_BYTES] for at in range(0, len(content), _BLOCK_BYTES))
+    content = b"".join(dict.fromkeys(blocks))
+    if len(content) <= limit:
+        return content
+    half = limit // 4 * 2
+    return content[:half] + content[(len(content) - half + 1) // 2 * 2 :]
