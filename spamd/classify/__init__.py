@@ -1,0 +1,1 @@
+"""`Mail` to features, the classifiers that weigh them, and the model file."""

@@ -1,0 +1,32 @@
+"""A trained model, and the samples that one is made from."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from spamd.classify.recipe import Recipe
+from spamd.classify.table import Table
+from spamd.mail.message import Mail
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    is_spam: bool
+    mail: Mail
+
+
+class Summary(Struct, frozen=True, forbid_unknown_fields=True):
+    """All of a model but its table."""
+
+    recipe: Recipe
+    spam_samples: int
+    ham_samples: int
+    prior_log_odds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    summary: Summary
+    table: Table
+    id: str = ""
+    """The start of the file's checksum. Empty until the model has been written."""

@@ -1,0 +1,60 @@
+"""The textbook classifier on the words of subject and body."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamd.classify.model import Model, Sample, Summary
+from spamd.classify.odds import log_odds_of
+from spamd.classify.recipe import Recipe
+from spamd.classify.table import SLOTS, Slots, Table, distinct
+from spamd.classify.words import word_slots
+from spamd.mail.message import Mail
+
+MAX_WEIGHT = 15.0
+"""Without smoothing, a word seen in one class only would be certain proof."""
+
+
+def fit(samples: Iterable[Sample], recipe: Recipe) -> Model:
+    table = Table.empty()
+    messages = {True: 0, False: 0}
+    for sample in samples:
+        messages[sample.is_spam] += 1
+        np.add.at(table.counts(sample.is_spam), _slots(sample.mail, recipe), np.uint32(1))
+
+    known = (table.spam | table.ham).nonzero()
+    in_spam = likelihoods(table.spam[known], messages[True], recipe)
+    in_ham = likelihoods(table.ham[known], messages[False], recipe)
+    with np.errstate(divide="ignore"):
+        table.weights[known] = np.log(in_spam / in_ham).clip(-MAX_WEIGHT, MAX_WEIGHT)
+
+    learnt = messages[True] / (messages[True] + messages[False])
+    prior = log_odds_of(learnt if recipe.prior == "learnt" else recipe.prior)
+    return Model(Summary(recipe, messages[True], messages[False], prior), table)
+
+
+def likelihoods(counts: NDArray[np.uint32], messages: int, recipe: Recipe) -> NDArray[np.float64]:
+    """P(word | class) for each known word, from its count in that class."""
+    if recipe.counting == "presence":
+        total, outcomes = messages, 2  # a message has the word or lacks it
+    else:
+        total, outcomes = int(counts.sum()), len(counts)
+    return (counts.astype(np.float64) + recipe.smoothing) / (
+        total + recipe.smoothing * outcomes or 1
+    )
+
+
+def evidence(model: Model, mail: Mail) -> float:
+    """What the words add to the prior log-odds. Unknown words are skipped."""
+    table, recipe = model.table, model.summary.recipe
+    slots = _slots(mail, recipe)
+    if recipe.combining == "product":
+        return float(table.weights[slots].sum(dtype=np.float64))
+    known = slots[(table.spam[slots] | table.ham[slots]) > 0]
+    return float(table.weights[known].max()) if len(known) else 0.0
+
+
+def _slots(mail: Mail, recipe: Recipe) -> Slots:
+    slots = word_slots(mail, recipe, range(SLOTS))
+    return distinct(slots) if recipe.counting == "presence" else slots

@@ -1,0 +1,24 @@
+"""How a model was made. Scoring obeys the recipe in the model file, never the configuration."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+FEATURE_VERSION = 1
+"""Raise this with any change, in `mail` or here, that gives some message other features."""
+
+
+class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    classifier: Literal["weighted", "naive-bayes"]
+    ignore_headers: tuple[str, ...]
+    """Lower-case names, with shell-style wildcards."""
+    ignore_subject_tags: tuple[str, ...]
+    counting: Literal["presence", "multinomial"]
+    smoothing: float
+    prior: float | Literal["learnt"]
+    combining: Literal["product", "strongest-word"]
+
+    def subject(self, text: str) -> str:
+        for tag in self.ignore_subject_tags:
+            text = text.replace(tag, " ")
+        return text

@@ -1,0 +1,18 @@
+"""Score mail with a model, in the way that the model's own recipe says."""
+
+from collections.abc import Sequence
+
+from spamd.classify import naive_bayes
+from spamd.classify.features import weighted_features
+from spamd.classify.model import Model
+from spamd.mail.message import Mail
+
+
+def log_odds(model: Model, mails: Sequence[Mail]) -> list[float]:
+    """The log-odds of spam for each message in one of `batches`."""
+    recipe = model.summary.recipe
+    if recipe.classifier == "weighted":
+        evidence = weighted_features(mails, recipe).weigh(model.table.weights)
+    else:
+        evidence = [naive_bayes.evidence(model, mail) for mail in mails]
+    return [model.summary.prior_log_odds + value for value in evidence]

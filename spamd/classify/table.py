@@ -1,0 +1,42 @@
+"""The table of hashed features that both classifiers fill."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Slots = NDArray[np.uint32]
+
+# Each group of features has its own region, so a sorted list of slots is also sorted by group,
+# and the many rare header words cannot blur the counts of the text.
+IDENTITY = range(1 << 20)
+HEADERS = range(1 << 20, 2 << 20)
+TEXT = range(2 << 20, 4 << 20)
+WORDS = range(4 << 20, 5 << 20)
+SLOTS = WORDS.stop
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    weights: NDArray[np.float32]
+    spam: NDArray[np.uint32]
+    ham: NDArray[np.uint32]
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(
+            np.zeros(SLOTS, np.float32), np.zeros(SLOTS, np.uint32), np.zeros(SLOTS, np.uint32)
+        )
+
+    def counts(self, is_spam: bool) -> NDArray[np.uint32]:
+        return self.spam if is_spam else self.ham
+
+
+def distinct(slots: Slots) -> Slots:
+    """`np.unique`, several times faster. Sorts `slots` in place."""
+    slots.sort()
+    first = np.empty(len(slots), np.bool_)
+    first[:1] = True
+    np.not_equal(slots[1:], slots[:-1], out=first[1:])
+    return slots.compress(first)

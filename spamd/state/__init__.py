@@ -1,0 +1,1 @@
+"""What the daemon and the trainer exchange through the state folder."""
