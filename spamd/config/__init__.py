@@ -1,0 +1,1 @@
+"""The settings, and the YAML file that changes them."""

@@ -1,0 +1,140 @@
+"""Read a YAML document into `Settings`, collecting every fault with its line."""
+
+import difflib
+import json
+import os
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import msgspec
+import yaml
+
+from spamd.config.schema import Setting, all_settings
+from spamd.config.settings import Settings
+
+Fault = tuple[int, str]
+_NULL = "tag:yaml.org,2002:null"
+
+
+def read_document(text: bytes, folder: Path) -> tuple[Settings, list[Fault]]:
+    """The settings mean nothing unless the list of faults is empty."""
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        return Settings(), [_syntax_fault(error)]
+    except yaml.reader.ReaderError as error:
+        line = text.count(b"\n", 0, error.position) + 1
+        return Settings(), [(line, f"not UTF-8 text: {error.reason}")]
+    except RecursionError:
+        return Settings(), [(1, "nested too deeply to be a configuration")]
+    reader = _Reader(folder)
+    settings = msgspec.convert(reader.section(root, "") if root else {}, Settings)
+    reader.check_agreement(settings)
+    return settings, reader.faults
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError) -> Fault:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "'\\t'" in (error.problem or ""):
+        return line, "YAML allows no tab here; use spaces"
+    start = error.context_mark
+    context = f" ({error.context} from line {start.line + 1})" if start else ""
+    return line, f"not valid YAML: {error.problem}{context}"
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self.faults: list[Fault] = []
+        self._folder = folder
+        self._settings = {setting.name: setting for setting in all_settings()}
+        self._sections = {name.rpartition(".")[0] for name in self._settings} - {""}
+        self._lines: dict[str, int] = {}
+        self._invalid: set[str] = set()
+
+    def section(self, node: yaml.Node, prefix: str) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        if not isinstance(node, yaml.MappingNode):
+            if node.tag != _NULL:
+                first = next(name for name in self._settings if name.startswith(prefix))
+                self._fault(
+                    node,
+                    f"{prefix.rstrip('.') or 'the file'} must hold settings, such as "
+                    f'"{first.removeprefix(prefix)}: ...", not {_shown(node)}',
+                )
+            return values
+        for key_node, value_node in node.value:
+            key = key_node.value.lower() if isinstance(key_node, yaml.ScalarNode) else "?"
+            name = prefix + key
+            if "." in key or not (name in self._settings or name in self._sections):
+                self._fault(key_node, f"unknown setting {json.dumps(name)}{self._hint(name)}")
+                continue
+            if name in self._lines:
+                self._fault(key_node, f"{name} is already set on line {self._lines[name]}")
+            self._lines[name] = key_node.start_mark.line + 1
+            if name in self._sections:
+                values[key] = values.get(key, {}) | self.section(value_node, f"{name}.")
+                continue
+            setting = self._settings[name]
+            try:
+                values[key] = self._value(setting, value_node)
+            except (ValueError, yaml.YAMLError):
+                self._invalid.add(name)
+                self._fault(key_node, f"{name} must be {setting.expects}, not {_shown(value_node)}")
+        return values
+
+    def check_agreement(self, settings: Settings) -> None:
+        if self._invalid & {"thresholds.tag", "thresholds.reject"}:
+            return
+        tag, reject = settings.thresholds.tag, settings.thresholds.reject
+        if reject is not None and reject < tag:
+            fault = f"thresholds.reject ({reject}) is below thresholds.tag ({tag})"
+            self.faults.append((self._lines["thresholds.reject"], f"{fault}: ham would be refused"))
+        if reject is None and settings.reject.action == "quarantine":
+            fault = "reject.action is quarantine, but without thresholds.reject nothing is held"
+            self.faults.append((self._lines["reject.action"], fault))
+
+    def _value(self, setting: Setting, node: yaml.Node) -> Any:
+        if get_origin(get_args(setting.type)[0]) is tuple:
+            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            value: Any = [_scalar(item) for item in items if item.tag != _NULL]
+        else:
+            value = _scalar(node)
+        try:
+            value = msgspec.convert(value, setting.type, strict=False)
+        except msgspec.ValidationError:
+            # A choice in capitals; or a name, such as a group's, that YAML took for a number.
+            if not isinstance(node, yaml.ScalarNode) or value is None:
+                raise
+            value = msgspec.convert(node.value.lower(), setting.type)
+        if not setting.path:
+            return value
+        return self._path(value) if isinstance(value, str) else [self._path(v) for v in value]
+
+    def _path(self, value: str) -> str:
+        return os.path.join(self._folder, os.path.expanduser(value))
+
+    def _hint(self, name: str) -> str:
+        known = [*self._settings, *sorted(self._sections)]
+        last = name.rpartition(".")[2]
+        if name in known:
+            return f'; write "{last}:" indented, on a line below its section'
+        misplaced = [other for other in known if other.rpartition(".")[2] == last]
+        close = misplaced or difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+        return f'; did you mean "{close[0]}"?' if close else ""
+
+    def _fault(self, node: yaml.Node, text: str) -> None:
+        self.faults.append((node.start_mark.line + 1, text))
+
+
+def _scalar(node: yaml.Node) -> Any:
+    if not isinstance(node, yaml.ScalarNode):
+        raise ValueError("not a single value")
+    return yaml.constructor.SafeConstructor().construct_object(node)
+
+
+def _shown(node: yaml.Node) -> str:
+    if isinstance(node, yaml.ScalarNode):
+        return json.dumps(node.value[:80]) if node.value else "empty"
+    if isinstance(node, yaml.SequenceNode):
+        return f"[{', '.join(_shown(n) if n.id == 'scalar' else '...' for n in node.value[:5])}]"
+    return "a mapping"

@@ -1,0 +1,38 @@
+"""The settings as a table, for code that treats them all alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import fields
+
+from spamd.config.settings import Section, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    name: str
+    """With its sections, as in "thresholds.tag"."""
+    type: Any
+    default: Any
+    description: str
+    expects: str
+    path: bool = False
+    """Whether a relative value starts from the configuration file's folder."""
+    restart: bool = False
+    """Whether a reload leaves it as it was."""
+
+    def value_in(self, settings: Settings) -> Any:
+        return attrgetter(self.name)(settings)
+
+
+def all_settings(section: type[Section] = Settings, prefix: str = "") -> Iterator[Setting]:
+    for field in fields(section):
+        if isinstance(field.default, Section):
+            yield from all_settings(field.type, f"{prefix}{field.name}.")
+        else:
+            about = field.type.__metadata__[-1]
+            yield Setting(
+                prefix + field.name, field.type, field.default, about.description, **about.extra
+            )

@@ -1,0 +1,240 @@
+"""Every setting, with its type, default and description. The loader and the example read this."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+
+def _about(description: str, expects: str, **extra: Any) -> Meta:
+    """`expects` completes "must be ...". For `extra`, see `schema.Setting`."""
+    return Meta(description=description, extra={"expects": expects, **extra})
+
+
+_PORT = r"(?:[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
+_Address = Annotated[str, Meta(pattern=rf"^(?:unix:/[^\0]+|(?:[\w.-]+|\[[\w:.%]+\]):{_PORT})\Z")]
+# Postfix takes a malformed reply for a failed milter, and would then let the spam in.
+_Reply = Annotated[
+    str,
+    Meta(pattern=r"^([45])[0-9]{2} (?:\1\.[0-9]{1,3}\.[0-9]{1,3} |(?!\d))[!-~][ -~]{0,399}\Z"),
+]
+_Probability = Annotated[float, Meta(ge=0, le=1)]
+_Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+_Path = Annotated[str, Meta(pattern=r"^[^\0]+\Z")]
+_HeaderName = Annotated[str, Meta(pattern=r"^[!-9;-~]{1,100}\Z")]
+_Tag = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,100}\Z")]
+_SECONDS = "a number of seconds above 0"
+_SWITCH = "true or false"
+
+
+class Section(Struct, frozen=True):
+    """A mapping in the YAML file."""
+
+
+class Listen(Section, frozen=True):
+    milter: Annotated[
+        _Address,
+        _about("Where the milter listens.", "host:port or unix:/path", restart=True),
+    ] = "127.0.0.1:7830"
+
+
+class Milter(Section, frozen=True):
+    socket_group: Annotated[
+        _Path | None,
+        _about(
+            "The group of a unix socket, whose mode is 0660. Name one that the postfix user is "
+            "in. With null, the socket gets the group that any new file there would.",
+            "a group name or null",
+            restart=True,
+        ),
+    ] = None
+    idle_timeout: Annotated[
+        _Seconds,
+        _about(
+            "Close a connection that has been silent this long. Postfix sends nothing while a "
+            "client uploads, so keep it above an hour.",
+            _SECONDS,
+        ),
+    ] = 7200
+
+
+class Thresholds(Section, frozen=True):
+    tag: Annotated[
+        _Probability,
+        _about("Mail with at least this probability is marked as spam.", "a number from 0 to 1"),
+    ] = 0.95
+    reject: Annotated[
+        _Probability | None,
+        _about(
+            "Mail with at least this probability is refused. With null, none is. Look at the "
+            "probabilities of your own ham before you choose a value.",
+            "a number from 0 to 1, or null for never",
+        ),
+    ] = None
+
+
+class Reject(Section, frozen=True):
+    action: Annotated[
+        Literal["refuse", "quarantine"],
+        _about(
+            "What happens at thresholds.reject: refuse the mail in the SMTP dialogue, or accept "
+            "it into Postfix's hold queue.",
+            "refuse or quarantine",
+        ),
+    ] = "refuse"
+    reply: Annotated[
+        _Reply,
+        _about(
+            "The SMTP reply to refused mail.",
+            "one line of printable ASCII: a 4xx or 5xx code, an optional enhanced code of the "
+            "same class, and text of up to 400 characters that starts with no digit",
+        ),
+    ] = "550 5.7.1 Message refused as spam"
+
+
+class Exempt(Section, frozen=True):
+    authenticated: Annotated[
+        bool, _about("Pass mail unscored if its sender has logged in with SASL.", _SWITCH)
+    ] = True
+
+
+class Headers(Section, frozen=True):
+    spamassassin: Annotated[
+        bool,
+        _about(
+            "Also write X-Spam-Flag and X-Spam-Status, and remove incoming copies of them, for "
+            "rules that were written for SpamAssassin.",
+            _SWITCH,
+        ),
+    ] = False
+
+
+class Scan(Section, frozen=True):
+    limit_mib: Annotated[
+        Annotated[int, Meta(ge=1, le=1024)],
+        _about(
+            "A message with a longer body is scored on its beginning.",
+            "a whole number of MiB from 1 to 1024",
+        ),
+    ] = 64
+    timeout: Annotated[
+        _Seconds, _about("Scoring that takes more processor time than this is a fault.", _SECONDS)
+    ] = 10
+    on_fault: Annotated[
+        Literal["accept", "tempfail"],
+        _about(
+            "If scoring fails, pass the mail marked as unscored, or answer 451 so that the "
+            "sender tries again. With no model, mail always passes.",
+            "accept or tempfail",
+        ),
+    ] = "accept"
+
+    @property
+    def limit_bytes(self) -> int:
+        return self.limit_mib << 20
+
+
+class NaiveBayes(Section, frozen=True):
+    counting: Annotated[
+        Literal["multinomial", "presence"],
+        _about(
+            "Count every occurrence of a word, or each word once a message.",
+            "multinomial or presence",
+        ),
+    ] = "multinomial"
+    smoothing: Annotated[
+        Annotated[float, Meta(ge=0, le=1e6)],
+        _about("Added to every count; 1 is Laplace's rule.", "a number, 0 or more"),
+    ] = 1.0
+    prior: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | Literal["learnt"],
+        _about(
+            "The probability of spam before any word is read: the share of spam among the "
+            "samples, or a fixed number.",
+            "learnt, or a number between 0 and 1",
+        ),
+    ] = "learnt"
+    combining: Annotated[
+        Literal["product", "strongest-word"],
+        _about(
+            "Multiply the evidence of all known words, or take only the most spam-like one.",
+            "product or strongest-word",
+        ),
+    ] = "product"
+
+
+class Training(Section, frozen=True):
+    classifier: Annotated[
+        Literal["weighted", "naive-bayes"],
+        _about(
+            "The kind of model that `spamd train` makes. naive-bayes is the textbook filter: it "
+            "makes more errors, and its probabilities are nearly always 0 or 1.",
+            "weighted or naive-bayes",
+        ),
+    ] = "weighted"
+    spam: Annotated[
+        tuple[_Path, ...],
+        _about(
+            "Folders, Maildirs or mboxes that every `spamd train` reads as spam. Shell-style "
+            "wildcards work.",
+            "a list of paths",
+            path=True,
+        ),
+    ] = ()
+    ham: Annotated[
+        tuple[_Path, ...], _about("The same, for ham.", "a list of paths", path=True)
+    ] = ()
+    min_samples: Annotated[
+        Annotated[int, Meta(ge=1)],
+        _about(
+            "No model is published until there are this many spam and this many ham.",
+            "a whole number, 1 or more",
+        ),
+    ] = 50
+    ignore_headers: Annotated[
+        Annotated[tuple[_HeaderName, ...], Meta(max_length=200)],
+        _about(
+            "Headers that your own servers or an earlier filter add, besides the common ones "
+            "that are always ignored. Shell-style wildcards work.",
+            "a list of up to 200 header names, without colons",
+        ),
+    ] = ()
+    ignore_subject_tags: Annotated[
+        Annotated[tuple[_Tag, ...], Meta(max_length=50)],
+        _about(
+            "The same, for text that is put into subjects. Tags such as [SPAM] and ***SPAM*** "
+            "are always ignored.",
+            "a list of up to 50 texts, each in quotes",
+        ),
+    ] = ()
+    naive_bayes: NaiveBayes = NaiveBayes()
+
+
+class Settings(Section, frozen=True):
+    state_dir: Annotated[
+        _Path,
+        _about(
+            "The folder for the samples and the model. With no configuration file at all, it "
+            "is $XDG_STATE_HOME/spamd-filter, or ~/.local/state/spamd-filter.",
+            "a path",
+            path=True,
+        ),
+    ] = "/var/lib/spamd-filter"
+    workers: Annotated[
+        Annotated[int, Meta(ge=1, le=256)] | Literal["auto"],
+        _about(
+            "How many processes score mail. With auto, one for each core that spamd may use.",
+            "auto, or a whole number from 1 to 256",
+            restart=True,
+        ),
+    ] = "auto"
+    stop_timeout: Annotated[
+        _Seconds, _about("How long SIGTERM waits for messages in flight.", _SECONDS)
+    ] = 30
+    listen: Listen = Listen()
+    milter: Milter = Milter()
+    thresholds: Thresholds = Thresholds()
+    reject: Reject = Reject()
+    exempt: Exempt = Exempt()
+    headers: Headers = Headers()
+    scan: Scan = Scan()
+    training: Training = Training()
