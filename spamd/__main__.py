@@ -1,0 +1,5 @@
+import sys
+
+from spamd.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,58 @@
+"""Pick the command, import only its module, and turn its errors into an exit status."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+
+from spamd import __version__
+from spamd.cli.terminal import FAILED, USAGE, CommandError, warn
+
+_COMMANDS = {
+    "train": "learn from spam and ham, and publish a model",
+    "score": "print the spam probability of messages",
+    "serve": "run the milter",
+    "demo": "show the whole loop in a temporary folder",
+}
+
+
+def main() -> int:
+    # We use no BLAS, and its thread pool slows the start and does not survive a fork.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    parser = argparse.ArgumentParser(prog="spamd", description="A statistical spam filter.")
+    parser.add_argument("--version", action="version", version=f"spamd {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        if sys.argv[1:2] == [name]:
+            module = importlib.import_module(f"spamd.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    if len(sys.argv) == 1:
+        parser.print_help(sys.stderr)
+        return USAGE
+    return _run(parser.parse_args())
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from spamd.config.load import ConfigError  # noqa: PLC0415 - `--help` has no need of it
+
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except ConfigError as error:
+        print(error, file=sys.stderr)
+        return USAGE
+    except CommandError as error:
+        warn(str(error))
+        return error.status
+    except BrokenPipeError:  # as in `spamd score | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return FAILED
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status

@@ -1,0 +1,119 @@
+"""`spamd score`."""
+
+import argparse
+import gc
+import json
+import sys
+from collections.abc import Iterator
+
+from spamd.classify.batches import batches
+from spamd.classify.model_file import ModelError
+from spamd.cli.terminal import (
+    FAILED,
+    USAGE,
+    CommandError,
+    add_config_option,
+    progress,
+    report_skip,
+    warn,
+)
+from spamd.config.load import find_config, load_settings
+from spamd.filtering import Envelope, Filter, Submission, Verdict
+from spamd.mail.canonical import bytes_needed
+from spamd.mail.printable import printable
+from spamd.state.models import load_model
+from spamd.training.index import IndexFileError, read_index
+from spamd.training.reading import Message, UnreadableError, read_messages
+from spamd.training.sources import STANDARD_INPUT, MailFile, list_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a message")
+    parser.add_argument(
+        "--index",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help='score the paths in a file of "spam PATH" and "ham PATH" lines',
+    )
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="*",
+        help="a message, a folder of them, a Maildir or an mbox; - or none reads standard input",
+    )
+    parser.epilog = "Prints probability, verdict and path, separated by tabs, in input order."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = load_settings(find_config(arguments.config))
+    if not (arguments.paths or arguments.index) and sys.stdin.isatty():
+        raise CommandError("name the mail to score, or pipe it in", USAGE)
+    try:
+        paths = [path for index in arguments.index for _, path in read_index(index)]
+        mail_filter = Filter(settings, load_model(settings.state_dir))
+    except (IndexFileError, ModelError) as error:
+        raise CommandError(str(error)) from None
+    paths += arguments.paths or ([] if arguments.index else [STANDARD_INPUT])
+
+    reader = _Reader(paths, bytes_needed(settings.scan.limit_bytes))
+    line = _json_line if arguments.json else _text_line
+    envelope = Envelope()
+    gc.freeze()  # or every full collection would search the modules and the list of files
+    # Where the results go to the terminal, they show the progress themselves.
+    with progress("Scoring", len(reader.files), wanted=not sys.stdout.isatty()) as advance:
+        for batch in batches(reader.messages(), lambda message: len(message.raw)):
+            verdicts = mail_filter.decide([Submission(message.raw, envelope) for message in batch])
+            lines = []
+            for message, verdict in zip(batch, verdicts, strict=True):
+                if verdict.name == "unscored":
+                    reader.fail(message.name, f"not scored: {verdict.reason}")
+                else:
+                    lines.append(line(message.name, verdict))
+            sys.stdout.buffer.write(b"".join(lines))
+            sys.stdout.buffer.flush()
+            advance(sum(message.share for message in batch))
+    return FAILED if reader.failed else 0
+
+
+class _Reader:
+    """Reads all that it can, names the rest, and remembers whether any of that was asked for."""
+
+    def __init__(self, paths: list[str], max_bytes: int) -> None:
+        self.failed = False
+        self.files: list[MailFile] = []
+        self._max_bytes = max_bytes
+        for path in paths:
+            try:
+                self.files += list_files(path, report_skip)
+            except OSError as error:
+                self.fail(path, str(error.strerror))
+
+    def messages(self) -> Iterator[Message]:
+        for file in self.files:
+            try:
+                yield from read_messages(file, self._max_bytes, only_mail=False)
+            except UnreadableError as error:
+                (self.fail if file.named else report_skip)(file.path, str(error))
+            except OSError as error:
+                self.fail(file.path, str(error.strerror))
+
+    def fail(self, path: str, cause: str) -> None:
+        self.failed = True
+        warn(f"{path}: {cause}")
+
+
+def _text_line(name: str, verdict: Verdict) -> bytes:
+    return f"{verdict.probability:.4f}\t{verdict.name}\t{printable(name)}\n".encode()
+
+
+def _json_line(name: str, verdict: Verdict) -> bytes:
+    result = {
+        "path": name,
+        "probability": verdict.probability,
+        "log_odds": verdict.log_odds,
+        "verdict": verdict.name,
+        "model": verdict.model,
+    }
+    return json.dumps(result).encode() + b"\n"

@@ -1,0 +1,49 @@
+"""What the commands share: the -c option, errors, warnings and progress bars."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from spamd.mail.printable import printable
+
+FAILED = 1
+USAGE = 2
+
+
+class CommandError(Exception):
+    def __init__(self, message: str, status: int = FAILED) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def add_config_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-c",
+        "--config",
+        metavar="FILE",
+        help="the configuration (default: $SPAMD_CONFIG, else /etc/spamd-filter/spamd.yaml if it "
+        "exists, else none)",
+    )
+
+
+def warn(message: str) -> None:
+    print(f"spamd: {printable(message)}", file=sys.stderr)
+
+
+def report_skip(path: str, cause: str) -> None:
+    warn(f"{path}: skipped: {cause}")
+
+
+@contextmanager
+def progress(title: str, total: float, *, wanted: bool = True) -> Iterator[Callable[[float], None]]:
+    """A function that advances a bar on standard error, if that is a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    from rich.console import Console  # noqa: PLC0415 - scripts should not pay for rich
+    from rich.progress import Progress  # noqa: PLC0415
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda amount: bar.advance(task, amount)

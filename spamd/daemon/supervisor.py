@@ -1,0 +1,98 @@
+"""The main process. It checks settings and models, and handles no mail, so it may block."""
+
+import gc
+import logging
+import os
+import signal
+from pathlib import Path
+
+from spamd.classify.model_file import ModelError
+from spamd.config.load import ConfigError, load_settings
+from spamd.config.schema import all_settings
+from spamd.daemon import control
+from spamd.daemon.listeners import listening
+from spamd.daemon.pool import Pool
+from spamd.daemon.worker import run_worker
+from spamd.filtering import Filter
+from spamd.state.models import ModelCopy, NoModelError, copy_model
+
+log = logging.getLogger(__name__)
+
+_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD)
+_STOP_MARGIN_SECONDS = 5
+
+
+class Supervisor:
+    def __init__(self, config_file: Path | None) -> None:
+        self._config_file = config_file
+        self._settings = self._started_with = load_settings(config_file)
+        self._copy: ModelCopy | None = None
+
+    def run(self) -> None:
+        """Serve until SIGTERM or SIGINT."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, it would never be reported
+        settings = self._settings
+        size = len(os.sched_getaffinity(0)) if settings.workers == "auto" else settings.workers
+        with listening(settings.listen.milter, settings.milter.socket_group) as listener:
+            self._load_model()
+            gc.freeze()  # or a worker's collections would copy the pages that it shares with us
+            pool = Pool(size, lambda channel: run_worker(listener, channel, self._hand_over))
+            pool.maintain()
+            log.info(
+                "ready: milter=%s workers=%d model=%s pid=%d",
+                *(settings.listen.milter, size, self._model_id(), os.getpid()),
+            )
+            while True:
+                caught = signal.sigtimedwait(_SIGNALS, 1)
+                if caught and caught.si_signo in (signal.SIGTERM, signal.SIGINT):
+                    break
+                if caught and caught.si_signo == signal.SIGHUP:
+                    self._reload(pool)
+                pool.maintain()
+        log.info("stopping: finishing the messages in flight")
+        pool.stop(self._settings.stop_timeout + _STOP_MARGIN_SECONDS)
+        log.info("stopped")
+
+    def _hand_over(self) -> Filter:
+        """In a new worker: keep no other hold on the model, so that a reload frees it."""
+        copy, self._copy = self._copy, None
+        if copy:
+            copy.file.close()
+        return Filter(self._settings, copy.model if copy else None)
+
+    def _reload(self, pool: Pool) -> None:
+        settings_are_new = self._load_settings()
+        self._load_model()
+        pool.update(lambda channel: control.send_filter(channel, self._settings, self._copy))
+        state = "read" if settings_are_new else "kept"
+        log.info("reloaded: model=%s configuration=%s", self._model_id(), state)
+
+    def _load_settings(self) -> bool:
+        try:
+            self._settings = load_settings(self._config_file)
+        except ConfigError as error:
+            for line in str(error).splitlines():
+                log.error("%s", line)
+            log.error("the configuration is not usable; keeping the old one")
+            return False
+        for setting in all_settings():
+            old, new = setting.value_in(self._started_with), setting.value_in(self._settings)
+            if setting.restart and old != new:
+                log.warning("%s needs a restart to change from %s to %s", setting.name, old, new)
+        return True
+
+    def _load_model(self) -> None:
+        try:
+            copy = copy_model(self._settings.state_dir)
+        except ModelError as error:
+            level = logging.WARNING if isinstance(error, NoModelError) else logging.ERROR
+            effect = f"keeping model {self._model_id()}" if self._copy else "mail passes unscored"
+            log.log(level, "%s: %s", effect, error)
+            return
+        if self._copy:
+            self._copy.file.close()
+        self._copy = copy
+
+    def _model_id(self) -> str:
+        return self._copy.model.id if self._copy else "none"

@@ -1,0 +1,76 @@
+"""A worker process: serves connections until it is told to stop, or its supervisor is gone."""
+
+import asyncio
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvloop
+
+from spamd.daemon import control
+from spamd.daemon.listeners import BACKLOG
+from spamd.daemon.milter_session import MilterSession
+from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.filtering import Filter
+
+
+def run_worker(
+    listener: socket.socket, supervisor: socket.socket, first: Callable[[], Filter]
+) -> None:
+    # These reach the whole process group, from a terminal or pkill. The supervisor acts on them.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    uvloop.run(_serve(listener, supervisor, first))
+
+
+async def _serve(
+    listener: socket.socket, supervisor: socket.socket, first: Callable[[], Filter]
+) -> None:
+    loop = asyncio.get_running_loop()
+    queue = ScoringQueue(first())
+    sessions: set[MilterSession] = set()
+    stop = asyncio.Event()
+
+    def on_control() -> None:
+        if mail_filter := control.receive_filter(supervisor, queue.filter):
+            queue.filter = mail_filter
+            with suppress(OSError):
+                supervisor.send(b".")
+        else:
+            loop.remove_reader(supervisor)
+            stop.set()
+
+    loop.add_reader(supervisor, on_control)
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    tcp = listener.family != socket.AF_UNIX
+    server = await loop.create_server(
+        lambda: MilterSession(queue, sessions, tcp=tcp), sock=listener, backlog=BACKLOG
+    )
+    while not stop.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 1)
+        _drop_idle(sessions, queue.filter.settings.milter.idle_timeout)
+    server.close()
+    await _drain(sessions, queue.filter.settings.stop_timeout)
+
+
+def _drop_idle(sessions: set[MilterSession], limit: float) -> None:
+    oldest = time.monotonic() - limit
+    for session in [session for session in sessions if session.last_heard < oldest]:
+        session.drop(f"silent for over the limit of {limit:g} seconds")
+
+
+async def _drain(sessions: set[MilterSession], limit: float) -> None:
+    give_up = time.monotonic() + limit
+    while time.monotonic() < give_up:
+        await asyncio.sleep(0.02)  # also lets a connection that was just accepted show itself
+        if not sessions:
+            return
+        for session in list(sessions):
+            session.finish()
+    for session in list(sessions):
+        session.drop(f"message still unfinished {limit:g} seconds after the order to stop")

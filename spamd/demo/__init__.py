@@ -1,0 +1,1 @@
+"""The whole loop in a temporary folder, with example mail written for this project."""

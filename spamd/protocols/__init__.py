@@ -1,0 +1,1 @@
+"""Wire formats. They carry bytes in and a `Verdict` out, and decide nothing."""

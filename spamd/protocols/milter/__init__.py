@@ -1,0 +1,1 @@
+"""Sendmail's milter protocol, versions 2 to 6."""

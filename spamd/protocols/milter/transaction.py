@@ -1,0 +1,63 @@
+"""One message as the milter's events deliver it, in bounded memory."""
+
+from collections.abc import Iterable
+
+from spamd.filtering import OWN_HEADERS, SPAMASSASSIN_HEADERS
+
+MAX_RECIPIENTS = 1000  # Postfix's own default limit
+_MAX_TEXT_BYTES = 1000
+# All that a verdict might remove, since a reload can change the settings in mid-message.
+_COUNTED = frozenset(name.lower().encode() for name in OWN_HEADERS + SPAMASSASSIN_HEADERS)
+
+
+class Transaction:
+    def __init__(self, max_bytes: int, mail_command: bytes = b"", mail_macros: bytes = b"") -> None:
+        self.sender = _address(mail_command)
+        self.mail_macros = mail_macros
+        self.recipients: list[str] = []
+        self._max_bytes = max_bytes
+        self._raw = bytearray()
+        self._in_body = False
+        self._copies: dict[bytes, int] = {}
+
+    def add_recipient(self, command: bytes) -> None:
+        if len(self.recipients) < MAX_RECIPIENTS:
+            self.recipients.append(_address(command))
+
+    def add_header(self, payload: bytes, separator: bytes) -> None:
+        name, _, value = payload.partition(b"\0")
+        if (key := name.rstrip().lower()) in _COUNTED:
+            self._copies[key] = self._copies.get(key, 0) + 1
+        if len(self._raw) < self._max_bytes:
+            self._raw += b"%s%s%s\n" % (name, separator, value[:-1])
+
+    def add_body(self, chunk: bytes) -> None:
+        if not self._in_body:
+            self._in_body = True
+            self._raw += b"\n"
+        if len(self._raw) < self._max_bytes:
+            self._raw += chunk
+
+    def copies_of(self, name: str) -> int:
+        return self._copies.get(name.lower().encode(), 0)
+
+    def take_message(self) -> bytes:
+        raw, self._raw = self._raw, bytearray()
+        return bytes(raw)
+
+
+def text(payload: bytes) -> str:
+    """The first string in a packet. Any field may hold bytes that are not UTF-8."""
+    return payload[:_MAX_TEXT_BYTES].partition(b"\0")[0].decode(errors="backslashreplace")
+
+
+def macro_values(packets: Iterable[bytes]) -> dict[bytes, bytes]:
+    values: dict[bytes, bytes] = {}
+    for payload in packets:
+        strings = payload[1:].split(b"\0")
+        values.update(pair for pair in zip(strings[::2], strings[1::2], strict=False) if pair[1])
+    return values
+
+
+def _address(command: bytes) -> str:
+    return text(command).removeprefix("<").removesuffix(">")

@@ -1,0 +1,1 @@
+"""Folders to labelled samples to a published model."""
