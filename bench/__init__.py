@@ -1,0 +1,1 @@
+"""Measures spamd beside bogofilter and rspamd. docs/benchmarks.md gives the method."""

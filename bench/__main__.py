@@ -1,0 +1,156 @@
+"""Measure spamd beside bogofilter and rspamd's Bayes, and print Markdown tables."""
+
+import argparse
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+from bench import corpus
+from bench.accuracy import by_label, one_minus_auc, replay
+from bench.corpus import Entry
+from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, Spamd
+from bench.hostile import HOSTILE
+from bench.load import run_load
+from bench.modern import modern_mail
+from spamd.classify.odds import log_odds_of
+from spamd.config.settings import Thresholds
+
+SECTIONS = ("accuracy", "score", "milter", "hostile")
+ROUNDS = 3
+_PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
+    sections = parser.parse_args().only
+    if missing := [program for program in _PROGRAMS if not shutil.which(program)]:
+        sys.exit(f"bench: not installed: {', '.join(missing)}; see docs/benchmarks.md")
+    index = Path(os.environ.get("SPAMD_CORPORA", ""), "spamassassin/index")
+    if not index.exists():
+        sys.exit("bench: SPAMD_CORPORA must hold spamassassin/index; see docs/benchmarks.md")
+    entries = corpus.load(index)
+    os.sched_setaffinity(0, [CLIENT_CORE])
+
+    with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
+        folder = Path(name)
+        ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
+        rspamd = Rspamd(folder / "rspamd")
+        with rspamd.serving():
+            if "accuracy" in sections:  # a replay ends with everything learnt
+                textbook = Spamd(folder / "textbook", "naive-bayes")
+                textbook.name = "spamd, `naive-bayes`"
+                _accuracy(ours, [textbook, bogofilter, rspamd], entries)
+            else:
+                for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
+                    each.learn(entries)
+            modern = _modern(folder / "modern", 1000, 0)
+            heavy = _modern(folder / "heavy", 100, 2 << 20)
+            if "score" in sections:
+                _scoring(ours, bogofilter, entries, modern, heavy)
+            if "milter" in sections:
+                with ours.serving():
+                    _milter(ours, rspamd, entries, modern, heavy)
+        if "hostile" in sections:
+            _hostile(ours, folder / "hostile")
+
+
+def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
+    messages = ((False, modern_mail(number, attachment_bytes)) for number in range(count))
+    return corpus.write_messages(messages, folder)
+
+
+def _accuracy(ours: Spamd, peers: list[Spamd | Bogofilter | Rspamd], entries: list[Entry]) -> None:
+    _heading("Filter", "1-AUC", "Pass mark")
+    spam, ham = by_label(replay(ours, entries), entries)
+    error = one_minus_auc(spam, ham)
+    _row(ours.name, f"{error:.3%}", _mark("at most 0.18%", error <= 0.0018))
+    for peer in peers:
+        _row(peer.name, f"{one_minus_auc(*by_label(replay(peer, entries), entries)):.3%}", "")
+    print()
+    for threshold in (Thresholds().tag, 0.99, 0.999):
+        cut = log_odds_of(threshold)
+        print(
+            f"At {threshold}, spamd flags {(ham >= cut).sum()} of {len(ham):,} ham "
+            f"and misses {(spam < cut).sum()} of {len(spam):,} spam."
+        )
+
+
+def _scoring(
+    ours: Spamd, peer: Bogofilter, entries: list[Entry], modern: list[Entry], heavy: list[Entry]
+) -> None:
+    _heading("Scoring files", "spamd", "bogofilter", "Ratio", "Pass mark")
+    for title, files, least in (
+        ("30,000 from the corpus", list(islice(cycle(entries), 30_000)), 1.5),
+        ("1,000 modern", modern, 0),
+        ("100 modern with 2 MB attached", heavy, 0),
+        ("1 from the corpus", entries[:1], 0),
+    ):
+        rounds = [[each.time_scoring(files) for each in (ours, peer)] for _ in range(ROUNDS)]
+        own, other = map(statistics.median, zip(*rounds, strict=True))
+        mark = _mark(f"{least}x", other / own >= least) if least else ""
+        _row(title, f"{own:.3f} s", f"{other:.3f} s", f"{other / own:.2f}x", mark)
+
+
+def _milter(
+    ours: Spamd, peer: Rspamd, entries: list[Entry], modern: list[Entry], heavy: list[Entry]
+) -> None:
+    _heading("Milter", "At once", "spamd", "rspamd", "Ratio", "p99", "Generator busy", "Pass mark")
+    for title, files, concurrency, least in (
+        ("The corpus", entries, 16, 3),
+        ("The corpus", entries, 4, 0),
+        ("The corpus", entries, 1, 0),
+        ("Modern", modern, 16, 0),
+        ("Modern with 2 MB attached", heavy, 4, 0),
+    ):
+        messages = [entry.path.read_bytes() for entry in files]
+        rounds = [
+            [run_load(each.port, messages, concurrency) for each in (ours, peer)]
+            for _ in range(ROUNDS)
+        ]
+        own, other = (
+            sorted(loads, key=lambda load: load.per_second)[ROUNDS // 2]
+            for loads in zip(*rounds, strict=True)
+        )
+        ratio = own.per_second / other.per_second
+        _row(
+            title,
+            concurrency,
+            *(f"{load.per_second:,.0f}/s" for load in (own, other)),
+            f"{ratio:.2f}x",
+            f"{own.p99_seconds * 1000:.1f} against {other.p99_seconds * 1000:.1f} ms",
+            f"{own.generator_busy:.0%}",
+            _mark(f"{least}x", ratio >= least) if least else "",
+        )
+
+
+def _hostile(ours: Spamd, folder: Path) -> None:
+    _heading("Hostile message", "Time in `spamd score`, less its start")
+    messages = ((True, raw) for raw in (b"", *(make() for make in HOSTILE.values())))
+    empty, *times = (
+        min(ours.time_scoring([entry]) for _ in range(ROUNDS))
+        for entry in corpus.write_messages(messages, folder)
+    )
+    for title, seconds in zip(HOSTILE, times, strict=True):
+        _row(title, f"{max(seconds - empty, 0) * 1000:.0f} ms")
+
+
+def _mark(mark: str, met: bool) -> str:
+    return f"{mark}: {'met' if met else 'MISSED'}"
+
+
+def _heading(*titles: str) -> None:
+    print()
+    _row(*titles)
+    _row(*["---"] * len(titles))
+
+
+def _row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+main()

@@ -1,0 +1,58 @@
+"""Mail made to exhaust a filter, or to hide `MARKER` from it. The tests use these too."""
+
+import base64
+import random
+from collections.abc import Callable
+
+MARKER = "cheap replica watches"
+_TEXT = MARKER.encode()
+_ENCODED = b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(_TEXT)
+_MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
+_HTML = b"Content-Type: text/html\n\n"
+
+
+def _noise(size: int) -> bytes:
+    return random.Random(0).randbytes(size)
+
+
+def _nested(depth: int) -> bytes:
+    opening = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+    return b"".join(opening % (n, n) for n in range(depth)) + _ENCODED
+
+
+HOSTILE: dict[str, Callable[[], bytes]] = {
+    "10 MB attachment first": lambda: (
+        _MIXED
+        + b"--b\nContent-Type: application/pdf\nContent-Transfer-Encoding: base64\n\n"
+        + base64.encodebytes(_noise(10 << 20))
+        + b"--b\n"
+        + _ENCODED
+    ),
+    "10 MB text part first": lambda: (
+        _MIXED + b"--b\n\n" + base64.encodebytes(_noise(8 << 20)) + b"--b\n" + _ENCODED
+    ),
+    "10,000 nested parts": lambda: _nested(10_000),
+    "10,000 sibling parts": lambda: _MIXED + b"--b\n\nx\n" * 10_000 + b"--b\n" + _ENCODED,
+    "1,000,000 empty parts": lambda: _MIXED + b"--b\n\n" * 1_000_000 + b"--b\n\n" + _TEXT,
+    "10,000 nested messages": lambda: b"Content-Type: message/rfc822\n\n" * 10_000 + _ENCODED,
+    "1,000,000 dashed lines": lambda: _MIXED + b"--a\n" * 1_000_000 + b"--b\n\n" + _TEXT,
+    "100,000 headers": lambda: b"".join(b"X-%d: a b\n" % n for n in range(100_000)) + _ENCODED,
+    "10 MB header": lambda: b"X-Long: " + b"a " * (5 << 20) + b"\n" + _ENCODED,
+    "10 MB Content-Type": lambda: b"Content-Type: " + b"(" * (10 << 20) + b"\n" + _ENCODED,
+    "50 MB line": lambda: b"Subject: a\n\n" + b"a" * (50 << 20) + b" " + _TEXT,
+    "blanks on both sides": lambda: b"\n%s%s%s." % (b" " * (5 << 20), _TEXT, b" " * (5 << 20)),
+    "5 MB comment": lambda: _HTML + b"<!--%s-->%s" % (base64.b64encode(_noise(4 << 20)), _TEXT),
+    "1,000,000 nested tags": lambda: _HTML + b"<div>" * 1_000_000 + _TEXT,
+    "1,000,000 unclosed tags": lambda: _HTML + _TEXT + b"<a " * 1_000_000,
+    "1 MB of shortest tags": lambda: _HTML + b"<b>" * 349_000 + _TEXT,
+    "reopened formatting": lambda: (
+        _HTML + b"<p>" + b"".join(b"<b a=%d>" % n for n in range(2000)) + b"<p>x " * 2000 + _TEXT
+    ),
+    "500,000 entities": lambda: _HTML + b"&a" * 500_000 + b"&#" + b"9" * 5000 + b" " + _TEXT,
+    "100,000 links": lambda: (
+        _HTML + b"".join(b'<a href="http://h%d.test/">' % n for n in range(100_000)) + _TEXT
+    ),
+    "base64 in 1,000,000 runs": lambda: _ENCODED + b"=" + b"ICA=" * 1_000_000,
+    "10 MB of random bytes": lambda: b"\n" + _TEXT + _noise(10 << 20),
+    "10 MB of NULs": lambda: b"\0" * (10 << 20) + _TEXT,
+}
