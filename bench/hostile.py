@@ -34,6 +34,9 @@ HOSTILE: dict[str, Callable[[], bytes]] = {
     "10,000 nested parts": lambda: _nested(10_000),
     "10,000 sibling parts": lambda: _MIXED + b"--b\n\nx\n" * 10_000 + b"--b\n" + _ENCODED,
     "1,000,000 empty parts": lambda: _MIXED + b"--b\n\n" * 1_000_000 + b"--b\n\n" + _TEXT,
+    "20,000 empty parts around a real one": lambda: (
+        _MIXED + b"--b\n\n" * 15_000 + b"--b\n%s" % _ENCODED + b"--b\n\n" * 5_000 + b"--b--\n"
+    ),
     "10,000 nested messages": lambda: b"Content-Type: message/rfc822\n\n" * 10_000 + _ENCODED,
     "1,000,000 dashed lines": lambda: _MIXED + b"--a\n" * 1_000_000 + b"--b\n\n" + _TEXT,
     "100,000 headers": lambda: b"".join(b"X-%d: a b\n" % n for n in range(100_000)) + _ENCODED,

@@ -26,7 +26,6 @@ class MilterSession(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast("asyncio.Transport", transport)
-        self._socket = transport.get_extra_info("socket") if self._tcp else None
         self._sessions.add(self)
         self._queue.saw_traffic = True
 
@@ -37,11 +36,11 @@ class MilterSession(asyncio.Protocol):
         self.last_heard = time.monotonic()
         self._queue.saw_traffic = True
         self._connection.max_bytes = bytes_needed(self._queue.filter.settings.scan.limit_bytes)
-        if self._socket:
-            # Postfix leaves Nagle's algorithm on, so its next write would wait 40 ms for our
-            # delayed ACK. Linux clears this option again by itself.
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        self._advance(data)
+        if not self._advance(data) and self._tcp and not self._transport.is_closing():
+            # No reply will carry the ACK, and Postfix leaves Nagle's algorithm on, so its next
+            # write would wait 40 ms for our delayed one. Linux clears this option by itself.
+            tcp = self._transport.get_extra_info("socket")
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def pause_writing(self) -> None:
         self._transport.pause_reading()
@@ -61,12 +60,13 @@ class MilterSession(asyncio.Protocol):
         log.warning("milter %s: %s; closing", name, cause)
         self._transport.abort()
 
-    def _advance(self, data: bytes) -> None:
+    def _advance(self, data: bytes) -> bool:
+        """Whether the data completed any event."""
         try:
             events = self._connection.receive(data)
         except ProtocolError as error:
             self.drop(str(error))
-            return
+            return False
         for event in events:
             if isinstance(event, bytes):
                 self._transport.write(event)
@@ -76,6 +76,7 @@ class MilterSession(asyncio.Protocol):
                 self._transport.close()
         if self._finishing:
             self.finish()
+        return bool(events)
 
     def _answer(self, verdict: Verdict) -> None:
         if not self._transport.is_closing():

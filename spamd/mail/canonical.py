@@ -4,13 +4,16 @@ import hashlib
 import re
 from functools import lru_cache
 
+import numpy as np
 from msgspec import Struct
 
 from spamd.mail.decoding import decode_words
 from spamd.mail.headers import Field, split_message
 
 DEFAULT_SCAN_LIMIT = 64 << 20
+_MAX_QUOTED_LINES = 100_000
 _MAX_SUBJECT_BYTES = 16 << 10
+_WINDOW_BYTES = 64 << 10  # stays in the processor's cache
 
 _ADDED_NAMES = frozenset(
     (
@@ -73,11 +76,7 @@ def bytes_needed(scan_limit: int) -> int:
 
 def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     """Normalise line ends, and drop what transport, delivery and other filters add."""
-    if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n")
-        if b"\r" in raw:  # Postfix drops these at the end of a line and blanks them elsewhere
-            raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b" ")
-    names, values, body = split_message(raw)
+    names, values, body = split_message(_with_bare_line_feeds(raw))
     fields = []
     subjects: list[bytes] = []
     for field in zip(map(_kept_name, names), values, strict=True):
@@ -86,9 +85,23 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
         elif field[0]:
             fields.append(field)
     # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
-    if b">From " in body:
-        body = _MBOX_QUOTING.sub(b"\n", b"\n" + body)[1:]
+    # The searches for one byte are far faster, and pass over base64.
+    if body.find(b">From ", body.find(b">"), body.rfind(b">") + 6) >= 0:
+        body = _MBOX_QUOTING.sub(b"\n", b"\n" + body, _MAX_QUOTED_LINES)[1:]
     return Canonical(fields, " ".join(map(_untagged, subjects)), body[:scan_limit].rstrip())
+
+
+def _with_bare_line_feeds(raw: bytes) -> bytes:
+    if raw.find(b"\r") < 0:
+        return raw
+    # Checking for strays and deleting one byte is several times faster than replacing two.
+    octets = np.frombuffer(raw, np.uint8)
+    for start in range(0, len(octets), _WINDOW_BYTES):
+        window = octets[start : start + _WINDOW_BYTES + 1]
+        if ((window[:-1] == ord("\r")) & (window[1:] != ord("\n"))).any():
+            # Postfix drops strays at the end of a line and blanks them elsewhere.
+            return raw.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b" ")
+    return raw.replace(b"\r", b"")
 
 
 @lru_cache(maxsize=1024)

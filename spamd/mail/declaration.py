@@ -6,12 +6,11 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
 
-from spamd.mail.decoding import decode_words
 from spamd.mail.headers import Field
 
 _MAX_VALUE_BYTES = 128 << 10  # Postfix cuts a header at 100 KiB
 _RELEVANT = frozenset((b"content-type", b"content-transfer-encoding", b"content-disposition"))
-_MAX_FILENAME_BYTES = 1000
+_MAX_FILENAME_BYTES = 400
 
 _LEAD = rb"\s*+(?:\([^)]*+\)\s*+)*+"
 _TYPE = re.compile(_LEAD + rb"([\w.+-]{1,40})\s*+/\s*+([\w.+-]{1,100})")
@@ -29,7 +28,7 @@ class Declaration(Struct, frozen=True):
     boundaries: tuple[bytes, ...] = ()
     charset: str = ""
     encoding: str = ""
-    filename: str = ""
+    filename: bytes = b""
     attached: bool = False
 
 
@@ -66,7 +65,7 @@ def _read(*fields: Field) -> Declaration:
         tuple(boundaries),
         charset,
         encoding,
-        decode_words(b" ".join(filename[-_MAX_FILENAME_BYTES:].split())),
+        filename[-_MAX_FILENAME_BYTES:],
         attached,
     )
 

@@ -9,7 +9,6 @@ from fast_mail_parser import parse_email
 _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _PADDING = re.compile(rb"==*+")
-_MAX_BASE64_RUNS = 20_000
 
 
 def undo_transfer_encoding(content: bytes, encoding: str) -> bytes:
@@ -17,7 +16,8 @@ def undo_transfer_encoding(content: bytes, encoding: str) -> bytes:
         return binascii.a2b_qp(content)
     if encoding == "base64":
         # Mail readers carry on after padding, a list footer or a cut; binascii alone does not.
-        runs = _PADDING.split(content.translate(None, _NOT_BASE64), _MAX_BASE64_RUNS)
+        # Padding is honoured about once a line, which bounds the steps taken in Python.
+        runs = _PADDING.split(content.translate(None, _NOT_BASE64), 200 + len(content) // 64)
         runs[-1] = runs[-1].replace(b"=", b"")
         whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs)
         return b"".join(binascii.a2b_base64(run + b"==") for run in whole)

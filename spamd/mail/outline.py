@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from spamd.mail.canonical import Canonical
 from spamd.mail.declaration import read_declaration
-from spamd.mail.decoding import undo_transfer_encoding
+from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import ESSENTIAL, Field
 from spamd.mail.mime import ENCODED, EPILOGUE, Span, find_parts
 
@@ -41,12 +41,19 @@ def outline(message: Canonical) -> Outline:
     if not contents:
         contents = _contents(body, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
     parts = [
-        Part(d.types, d.charset, d.encoding, d.filename, span.alternative, contents.get(n, b""))
+        _part(span, contents.get(n, b""))
         for n, span in enumerate(spans)
         if n in contents or (n < MAX_KEPT_PARTS and span.declared is not EPILOGUE)
-        for d in (span.declared,)
     ]
     return Outline(_bounded(message.fields), message.subject, parts)
+
+
+def _part(span: Span, content: bytes) -> Part:
+    declared = span.declared
+    filename = decode_words(declared.filename) if declared.filename else ""
+    return Part(
+        declared.types, declared.charset, declared.encoding, filename, span.alternative, content
+    )
 
 
 def _bounded(fields: list[Field]) -> list[Field]:

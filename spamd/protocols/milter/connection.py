@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spamd.filtering import Action, Envelope, Submission, Verdict
 from spamd.protocols.milter import wire
-from spamd.protocols.milter.transaction import Transaction, macro_values, text
+from spamd.protocols.milter.transaction import Transaction, macro, text
 from spamd.protocols.milter.wire import ProtocolError, packet
 
 _ACTIONS = wire.MAY_ADD_HEADER | wire.MAY_CHANGE_HEADER | wire.MAY_QUARANTINE
@@ -155,13 +155,13 @@ class MilterConnection:
         transaction = self._current()
         transaction.add_body(payload)
         self._paused = True
-        macros = macro_values((transaction.mail_macros, *self._macros.values()))
+        macros = (*reversed(self._macros.values()), transaction.mail_macros)
         envelope = Envelope(
-            text(macros.get(b"i", b"")),
+            macro(b"i", macros),
             self._client_name,
             self._client_address,
             self._helo,
-            text(macros.get(b"{auth_authen}", b"")),
+            macro(b"{auth_authen}", macros),
             transaction.sender,
             tuple(transaction.recipients),
         )

@@ -6,6 +6,7 @@ from spamd.filtering import OWN_HEADERS, SPAMASSASSIN_HEADERS
 
 MAX_RECIPIENTS = 1000  # Postfix's own default limit
 _MAX_TEXT_BYTES = 1000
+_CHUNK_OVERHEAD = 64
 # All that a verdict might remove, since a reload can change the settings in mid-message.
 _COUNTED = frozenset(name.lower().encode() for name in OWN_HEADERS + SPAMASSASSIN_HEADERS)
 
@@ -15,9 +16,9 @@ class Transaction:
         self.sender = _address(mail_command)
         self.mail_macros = mail_macros
         self.recipients: list[str] = []
-        self._max_bytes = max_bytes
-        self._raw = bytearray()
-        self._in_body = False
+        self._room = max_bytes
+        self._header = bytearray()
+        self._chunks: list[bytes] = []
         self._copies: dict[bytes, int] = {}
 
     def add_recipient(self, command: bytes) -> None:
@@ -28,22 +29,20 @@ class Transaction:
         name, _, value = payload.partition(b"\0")
         if (key := name.rstrip().lower()) in _COUNTED:
             self._copies[key] = self._copies.get(key, 0) + 1
-        if len(self._raw) < self._max_bytes:
-            self._raw += b"%s%s%s\n" % (name, separator, value[:-1])
+        if len(self._header) < self._room:
+            self._header += b"%s%s%s\n" % (name, separator, value[:-1])
 
     def add_body(self, chunk: bytes) -> None:
-        if not self._in_body:
-            self._in_body = True
-            self._raw += b"\n"
-        if len(self._raw) < self._max_bytes:
-            self._raw += chunk
+        if len(self._header) < self._room:
+            self._chunks.append(chunk)
+            self._room -= max(len(chunk), _CHUNK_OVERHEAD)
 
     def copies_of(self, name: str) -> int:
         return self._copies.get(name.lower().encode(), 0)
 
     def take_message(self) -> bytes:
-        raw, self._raw = self._raw, bytearray()
-        return bytes(raw)
+        chunks, self._chunks = self._chunks, []
+        return b"".join((self._header, b"\n", *chunks))
 
 
 def text(payload: bytes) -> str:
@@ -51,12 +50,14 @@ def text(payload: bytes) -> str:
     return payload[:_MAX_TEXT_BYTES].partition(b"\0")[0].decode(errors="backslashreplace")
 
 
-def macro_values(packets: Iterable[bytes]) -> dict[bytes, bytes]:
-    values: dict[bytes, bytes] = {}
+def macro(name: bytes, packets: Iterable[bytes]) -> str:
+    """Its first value that is not empty."""
     for payload in packets:
-        strings = payload[1:].split(b"\0")
-        values.update(pair for pair in zip(strings[::2], strings[1::2], strict=False) if pair[1])
-    return values
+        if payload.find(name + b"\0") > 0:
+            strings = payload[1:].split(b"\0")
+            if value := dict(zip(strings[::2], strings[1::2], strict=False)).get(name):
+                return text(value)
+    return ""
 
 
 def _address(command: bytes) -> str:
