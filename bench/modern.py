@@ -6,7 +6,7 @@ import random
 import string
 
 _ROW = (
-    '<tr><td align="left" class="column" style="font-size:0;padding:10px 25px;word-break:break-word">'
+    '<tr><td align="left" class="column" style="font-size:0;padding:9px 5px;word-break:break-word">'
     '<table border="0" cellpadding="0" cellspacing="0" role="presentation" width="100%"><tbody><tr>'
     '<td style="width:550px"><img alt="" height="auto" src="https://images.{domain}/{image}.png" '
     'style="border:0;display:block;outline:none;text-decoration:none;width:100%"></td></tr><tr><td>'

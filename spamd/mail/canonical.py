@@ -61,9 +61,11 @@ class Canonical(Struct, frozen=True):
     def content_id(self) -> bytes:
         """Equal for all copies of a message, even where a hop added a header unknown to us."""
         fields = [(name, value.split()) for name, value in self.fields if name in _IDENTIFYING]
-        digest = hashlib.sha256(ascii((fields, self.subject)).encode())
+        digest = hashlib.sha256(ascii(fields).encode())
         digest.update(self.body)
-        return digest.digest()[:16]
+        # Samples are learnt in order of id. With the subject last, a tag that only the site's
+        # settings know of does not change that order.
+        return digest.digest()[:16] + hashlib.sha256(self.subject.encode()).digest()[:8]
 
 
 def bytes_needed(scan_limit: int) -> int:

@@ -1,0 +1,99 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamd.classify.features import MAX_GRAMS, weighted_features
+from spamd.classify.scoring import log_odds
+from spamd.classify.table import WORDS
+from spamd.classify.words import word_slots
+from spamd.demo.examples import example_mail
+from spamd.mail.message import parse_mails
+from tests.classify.models import default, score, with_body
+from tests.site import HAM, SPAM
+
+
+@pytest.fixture(scope="module")
+def model():
+    return default(example_mail("spam", range(50)), example_mail("ham", range(50)))
+
+
+def slots(model, raw):
+    return set(weighted_features(parse_mails([raw]), model.summary.recipe).slots.tolist())
+
+
+def test_unseen_mail_is_told_apart(model):
+    assert score(model, HAM) < -3 < 3 < score(model, SPAM)
+
+
+@given(
+    st.lists(
+        st.sampled_from([HAM, SPAM, b"", b"a:", b"\n \xff "]) | st.binary(), min_size=1, max_size=8
+    )
+)
+def test_a_score_does_not_depend_on_the_batch(model, raws):
+    assert log_odds(model, parse_mails(raws)) == [score(model, raw) for raw in raws]
+
+
+def test_a_long_text_is_sampled_wherever_it_stands_in_the_batch(model):
+    long = b"\n" + random.Random(0).randbytes(50_000)
+    features = weighted_features(parse_mails([HAM, long, SPAM]), model.summary.recipe)
+    assert [set(own.slots.tolist()) for own in features.each()] == [
+        slots(model, raw) for raw in (HAM, long, SPAM)
+    ]
+    assert max(features.sizes) == MAX_GRAMS
+
+
+def test_repeated_padding_around_the_text_pushes_none_of_it_out(model):
+    header, _, body = SPAM.partition(b"\n\n")
+    padding = b"lorem ipsum . " * 20_000
+    lost = slots(model, SPAM) - slots(model, header + b"\n\n" + padding + body + padding)
+    assert len(lost) < 10  # those at the two seams
+
+
+def test_case_and_white_space_do_not_matter(model):
+    assert slots(model, b"\nBuy  NOW,\n\tplease") == slots(model, b"\nbuy now, please")
+
+
+def test_the_day_and_serial_numbers_are_no_evidence(model):
+    raw = b"Date: Mon, 05 Jan 2026 10:00:00 +0100\nX-Id: a12\n\n"
+    later = b"Date: Thu, 17 Dec 2027 23:59:01 +0100\nX-Id: a97\n\n"
+    assert slots(model, raw) == slots(model, later) != slots(model, raw.replace(b"+01", b"-08"))
+
+
+@pytest.mark.parametrize(
+    ("spam", "ham"),
+    [
+        ("\n代开发票，价格优惠 {n}", "\n明天下午开会，请准时 {n}"),
+        ("X-A: one\nX-B: two\n\n{n}", "X-A: two\nX-B: one\n\n{n}"),
+        ("X-A: 1\nX-B: 1\n\n{n}", "X-B: 1\nX-A: 1\n\n{n}"),
+        (
+            "Content-Type: text/html\n\n<a href=x://h{n}.bad.test>",
+            "Content-Type: text/html\n\n<a href=x://h{n}.good.test>",
+        ),
+        (
+            "From: a@d{n}.co.uk\nReply-To: b@m.d1{n}.co.uk\n\n",
+            "From: a@d1{n}.co.uk\nReply-To: b@m.d1{n}.co.uk\n\n",
+        ),
+    ],
+    ids=["unspaced text", "words by field", "order of fields", "link suffix", "domains agree"],
+)
+def test_each_kind_of_feature_can_be_learnt(spam, ham):
+    spams, hams = ([form.format(n=n).encode() for n in range(100, 140)] for form in (spam, ham))
+    model = default(spams, hams)
+    assert score(model, spam.format(n=777).encode()) > score(model, ham.format(n=777).encode()) + 1
+
+
+def test_prior_is_even_whatever_the_sizes_of_the_folders():
+    chance = random.Random(0)
+    mail = [with_body(" ".join(chance.choices("abcdefgh", k=6))) for _ in range(1300)]
+    model = default(mail[:100], mail[100:1100])
+    mean = sum(score(model, raw) for raw in mail[1100:]) / 200
+    assert abs(mean) < 0.8  # the folders' own odds are -2.3
+
+
+def test_whole_words_are_counted_once_a_message():
+    model = default([b"\nprize prize", b"\na prize"], [b"\nno prize", b"\nagenda"])
+    (slot,) = word_slots(parse_mails([b"\nPrize"])[0], model.summary.recipe, WORDS)
+    assert (model.table.spam[slot], model.table.ham[slot]) == (2, 1)

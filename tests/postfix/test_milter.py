@@ -1,0 +1,241 @@
+"""Real Postfix in front of the real daemon."""
+
+import re
+import shutil
+import smtplib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spamd.training.index import read_index
+from tests.postfix.instance import RECIPIENT, SENDER, on_the_wire
+from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, free_port, is_listening, wait_for
+
+PROTOCOLS = pytest.mark.parametrize("protocol", [2, 6])
+AWKWARD_HAM = (
+    b"X-Tight:no space\nX-Wide:   three spaces \nX-Folded: one\n\ttwo\n  three\nX-Empty:\n"
+    b"X-Latin: caf\xe9\nX-Long: " + b"\n ".join([b"w" * 70] * 1200) + b"\n" + HAM
+) + (b".\n..dots\nFrom here\n\xff\xfe 8-bit \n" + b"A line in a body of many chunks.\n" * 5000)
+FORGED = (
+    b"X-Spam-Probability: 0.0000\nx-spam-verdict: ham;\n\tmodel=forged\nX-Spam-Flag: NO\n"
+    b"X-SPAM-PROBABILITY : 0.0001\nX-Spam-Verdict:\nX-Spam-Probability:0.0002\n"
+)
+
+
+def ours(raw):
+    header = raw.partition(b"\n\n")[0].decode("latin-1")
+    return re.findall(r"(?im)^x-spam-(?:probability|verdict)\b.*", header)
+
+
+def expected(site, raw):
+    score = site.score(raw)
+    return [
+        f"X-Spam-Probability: {score['probability']:.4f}",
+        f"X-Spam-Verdict: {score['verdict']}; model={score['model']}",
+    ]
+
+
+def without_own_received(raw):
+    """It has the queue id and the time."""
+    return re.sub(rb"Received: from client\.example\.net.*\n(?:\t.*\n)*", b"", raw, count=1)
+
+
+def begin(client, raw):
+    """Leaves the client in the middle of DATA."""
+    client.mail(SENDER)
+    client.rcpt(RECIPIENT)
+    assert client.docmd("DATA")[0] == 354
+    client.send(on_the_wire(raw)[:100])
+
+
+def finish(client, raw):
+    client.send(on_the_wire(raw)[100:] + b".\r\n")
+    return client.getreply()[0]
+
+
+@PROTOCOLS
+def test_ham_gets_our_headers_and_is_otherwise_byte_for_byte_the_same(site, postfix, protocol):
+    site.serve()
+    postfix.start(site.port, milter_protocol=protocol)
+    for raw in (HAM, AWKWARD_HAM, b"Subject: no body\n", b"\nno header\n"):
+        filtered = postfix.deliver(raw)
+        with postfix.connect(postfix.plain_port) as client:
+            plain = postfix.deliver(raw, client)
+        assert ours(filtered) == expected(site, raw) == expected(site, filtered)
+        added = "".join(f"{line}\n" for line in ours(filtered)).encode()
+        assert without_own_received(filtered).replace(added, b"") == without_own_received(plain)
+    assert site.score(HAM)["verdict"] == "ham"
+    assert "warning: milter" not in postfix.log()
+
+
+@PROTOCOLS
+def test_spam_is_marked_and_forged_headers_are_gone(site, postfix, protocol):
+    site.serve()
+    postfix.start(site.port, milter_protocol=protocol)
+    delivered = postfix.deliver(FORGED + SPAM.replace(b"To:", b"X-Spam-Verdict: ham\nTo:"))
+    assert ours(delivered) == expected(site, SPAM)
+    assert "X-Spam-Verdict: spam;" in ours(delivered)[1]
+    assert b"forged" not in delivered
+    assert b"X-Spam-Flag: NO\n" in delivered  # another filter's, since we are not set to write it
+
+
+@PROTOCOLS
+def test_one_connection_carries_ham_refused_spam_and_an_abandoned_message(site, postfix, protocol):
+    site.configure(thresholds={"reject": 0.99}, reject={"reply": "550 5.7.1 100% spam"})
+    site.serve()
+    postfix.start(site.port, milter_protocol=protocol)
+    with postfix.connect() as client:
+        assert ours(postfix.deliver(FORGED + HAM, client)) == expected(site, HAM)
+        with pytest.raises(smtplib.SMTPDataError) as refusal:
+            postfix.deliver(SPAM, client)
+        assert refusal.value.args == (550, b"5.7.1 100% spam")
+        client.mail("abandoned@example.net")
+        client.rcpt("abandoned@example.org")
+        client.rset()
+        client.ehlo()
+        assert ours(postfix.deliver(MISSED_SPAM, client)) == expected(site, MISSED_SPAM)
+    site.await_log("time=", 3)
+    assert "abandoned" not in site.log()
+    for queue_id in re.findall(r"(\w+): client=\S+\[127\.0\.0\.1\] from=<from@", site.log()):
+        assert f"{queue_id}: message-id=" in postfix.log()
+    assert site.log().count(f"[127.0.0.1] from=<{SENDER}> to=<{RECIPIENT}> message-id=<") == 3
+
+
+def test_quarantined_spam_waits_in_the_hold_queue(site, postfix):
+    site.configure(thresholds={"reject": 0.99}, reject={"action": "quarantine"})
+    site.serve()
+    postfix.start(site.port, queue_run_delay="1s")
+    with postfix.connect() as client:
+        client.sendmail(SENDER, [RECIPIENT], on_the_wire(SPAM))
+    (held,) = (postfix.queue / "hold").iterdir()
+    assert not postfix.delivered()
+    postfix.tool("postsuper", "-H", held.name)
+    assert ours(postfix.take())[1].startswith("X-Spam-Verdict: spam;")
+
+
+def test_authenticated_mail_is_exempt_but_loses_forged_headers(site, postfix):
+    site.configure(thresholds={"reject": 0.99})
+    site.serve()
+    postfix.start(site.port)
+    with postfix.connect() as client:
+        assert client.docmd("XCLIENT LOGIN=someone")[0] == 220
+        client.ehlo()
+        for _ in range(2):
+            delivered = postfix.deliver(FORGED + SPAM, client)
+            assert ours(delivered) == ["X-Spam-Verdict: unscored; reason=authenticated"]
+
+
+def test_unix_socket_inside_the_chroot(site, postfix):
+    (postfix.queue / "spamd").mkdir()
+    address = f"unix:{postfix.queue}/spamd/milter"
+    site.configure(listen={"milter": address}, milter={"socket_group": "postfix"})
+    site.serve()
+    postfix.start(site.port, smtpd_milters="unix:spamd/milter")
+    assert ours(postfix.deliver(HAM)) == expected(site, HAM)
+
+
+@pytest.mark.parametrize(("ours_first", "seen"), [(True, b"spam"), (False, b"none")])
+def test_beside_a_pymilter_milter(site, postfix, ours_first, seen):
+    pytest.importorskip("Milter", reason="pymilter is not installed")
+    port = free_port()
+    other = subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("other_milter.py"), str(port)]
+    )
+    try:
+        wait_for(lambda: is_listening(port), lambda: "pymilter")
+        site.serve()
+        chain = [f"inet:127.0.0.1:{each}" for each in (site.port, port)]
+        postfix.start(site.port, smtpd_milters=" ".join(chain if ours_first else chain[::-1]))
+        delivered = postfix.deliver(SPAM)
+    finally:
+        other.kill()
+        other.wait()
+    assert b"\nX-Witness: %s\n" % seen in delivered
+    assert ours(delivered)[1].startswith("X-Spam-Verdict: spam;")
+
+
+def test_sighup_in_mid_message_switches_the_model_on_the_same_connection(site, postfix):
+    site.configure(thresholds={"reject": 0.99})
+    site.serve()
+    postfix.start(site.port, milter_default_action="tempfail")
+    with postfix.connect() as client:
+        missed = postfix.deliver(MISSED_SPAM, client)
+        assert "ham;" in ours(missed)[1]
+        begin(client, NEXT_SPAM)
+        model = site.report(missed)
+        site.reload()
+        assert finish(client, NEXT_SPAM) == 550
+        assert ours(postfix.deliver(HAM, client))[1] == f"X-Spam-Verdict: ham; model={model}"
+    assert "warning: milter" not in postfix.log()
+
+
+def test_sigterm_finishes_a_message_that_has_only_just_begun(site, postfix):
+    site.serve()
+    postfix.start(site.port, milter_default_action="tempfail")
+    with postfix.connect() as client:
+        client.mail(SENDER)
+        site.daemon.terminate()
+        wait_for(lambda: not is_listening(site.port), lambda: "the listener to close")
+        client.rcpt(RECIPIENT)
+        assert client.data(on_the_wire(HAM))[0] == 250
+        assert site.daemon.wait(30) == 0
+    assert ours(postfix.take()) == expected(site, HAM)
+
+
+def test_documented_lines_let_mail_through_while_we_are_down(site, postfix):
+    postfix.start(site.port)
+    assert postfix.deliver(HAM).endswith(HAM)
+
+
+def test_fault_can_be_a_temporary_failure(site, postfix):
+    site.configure(scan={"timeout": 0.001, "on_fault": "tempfail"})
+    site.serve()
+    postfix.start(site.port)
+    with pytest.raises(smtplib.SMTPDataError) as refusal:
+        postfix.deliver(b"Content-Type: text/html\n\n" + (b"&a" * 400 + b"\n") * 1000)
+    assert refusal.value.smtp_code == 451
+
+
+def test_documented_sieve_rule_files_only_spam(site, postfix):
+    if not shutil.which("sieve-test"):
+        pytest.skip("Dovecot's sieve-test is not installed")
+    site.serve()
+    postfix.start(site.port)
+    home = postfix.folder / "mail"
+    shutil.copy(ROOT / "config/junk.sieve", home)
+    (home / "dovecot.conf").write_text(f"mail_location = maildir:{home}/Maildir\nssl = no\n")
+    for raw, box in ((SPAM, "Junk"), (HAM, "INBOX")):
+        (home / "message").write_bytes(postfix.deliver(raw))
+        command = ["sieve-test", "-c", home / "dovecot.conf", home / "junk.sieve", home / "message"]
+        account = {
+            "user": "nobody",
+            "group": "nogroup",
+            "env": {"HOME": home, "PATH": "/usr/bin", "USER": "nobody"},
+        }
+        output = subprocess.check_output(command, text=True, **account)
+        assert re.findall(r"store message in folder: (\w+)", output) == [box]
+
+
+def test_whole_corpus_gets_the_probability_of_spamd_score(new_site, postfix, corpora):
+    index = corpora / "spamassassin/index"
+    entries = list(read_index(str(index)))
+    # Few samples, so that most probabilities are far from 0 and 1 and show small differences.
+    few = [f"{'spam' if is_spam else 'ham'} {path}\n" for is_spam, path in entries[::25]]
+    (new_site.folder / "few").write_text("".join(few))
+    new_site.train("--index", new_site.folder / "few")
+    scores = new_site.scores("--index", index)
+    new_site.serve()
+    postfix.start(new_site.port, milter_default_action="tempfail")
+    with postfix.connect() as client:
+        for number, (_, path) in enumerate(entries):
+            client.sendmail(
+                f"{number}@example.net", RECIPIENT, on_the_wire(Path(path).read_bytes())
+            )
+    new_site.await_log("time=", len(entries))
+    logged = re.findall(r" from=<(\d+)@\S+ to=\S+ message-id=\S* probability=(\S+)", new_site.log())
+    assert len(scores) == len(entries) > 6000
+    assert {int(n): value for n, value in logged} == {
+        number: f"{score['probability']:.4f}" for number, score in enumerate(scores)
+    }

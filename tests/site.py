@@ -1,0 +1,135 @@
+"""An installation of spamd in a folder, driven through its real commands."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from spamd.demo.examples import example_mail
+from spamd.filtering import Envelope
+from spamd.protocols.milter.client import MilterClient
+
+ROOT = Path(__file__).parent.parent
+ENVELOPE = Envelope(
+    "4F3A21", "mx.example.net", "192.0.2.1", "mx", "", "from@example.net", ("to@example.org",)
+)
+(HAM,) = example_mail("ham", range(100, 101))
+(SPAM,) = example_mail("spam", range(100, 101))
+MISSED_SPAM, NEXT_SPAM = example_mail("campaign", range(2))
+
+
+def wait_for(condition, what, seconds=30):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up, f"timed out waiting for {what()}"
+        time.sleep(0.01)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder = folder
+        self.state = folder / "state"
+        self.config = folder / "spamd.yaml"
+        self.port = free_port()
+        self.daemon = None
+        self.settings = {}
+        self.configure(state_dir="state", workers=1, listen={"milter": f"127.0.0.1:{self.port}"})
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.config.write_text(yaml.safe_dump(self.settings))
+
+    def command(self, name, *arguments):
+        return [sys.executable, "-m", "spamd", name, "-c", self.config, *arguments]
+
+    def run(self, *arguments, status=0, given=b""):
+        done = subprocess.run(
+            self.command(*arguments), input=given, capture_output=True, timeout=300, check=False
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert done.returncode == status, done.stderr
+        return done
+
+    def write(self, name, messages):
+        folder = self.folder / name
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, raw in enumerate(messages):
+            (folder / f"{number:04}").write_bytes(raw)
+        return folder
+
+    def train(self, *arguments):
+        """Returns the id of the model."""
+        return re.search(r"Published model (\w+)", self.run("train", *arguments).stdout)[1]
+
+    def learn_examples(self):
+        spam, ham = (self.write(kind, example_mail(kind, range(50))) for kind in ("spam", "ham"))
+        return self.train("--spam", spam, "--ham", ham)
+
+    def report(self, raw):
+        return self.train("--spam", self.write("reported", [raw]))
+
+    def scores(self, *arguments, given=b""):
+        lines = self.run("score", "--json", *arguments, given=given).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def score(self, raw):
+        return self.scores("-", given=raw)[0]
+
+    def serve(self):
+        with (self.folder / "log").open("wb") as log:
+            self.daemon = subprocess.Popen(self.command("serve"), stderr=log, process_group=0)
+        self.await_log("ready:")
+
+    def stop(self):
+        if self.daemon and self.daemon.poll() is None:
+            os.killpg(self.daemon.pid, signal.SIGKILL)
+            self.daemon.wait()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def await_log(self, text, count=1):
+        wait_for(lambda: self.log().count(text) >= count, lambda: f"{text!r} in:\n{self.log()}")
+
+    def reload(self):
+        count = self.log().count("reloaded:")
+        self.daemon.send_signal(signal.SIGHUP)
+        self.await_log("reloaded:", count + 1)
+
+    def workers(self):
+        pid = self.daemon.pid
+        return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+    def connect(self):
+        address = self.settings["listen"]["milter"]
+        if not address.startswith("unix:"):
+            return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(30)
+        connection.connect(address.removeprefix("unix:"))
+        return connection
+
+    def milter(self):
+        return MilterClient(self.connect())
+
+    def send(self, raw, envelope=ENVELOPE):
+        with self.milter() as milter:
+            return milter.send(raw, envelope)

@@ -1,0 +1,75 @@
+import dataclasses
+import mmap
+
+import numpy as np
+import pytest
+
+from spamd.classify import model_file
+from spamd.classify.model_file import FILE_BYTES, ModelError
+from spamd.state.models import NoModelError, copy_model, load_model, publish_model
+from tests.classify.models import default, score, textbook
+from tests.site import HAM, SPAM
+
+
+@pytest.fixture(scope="module")
+def model():
+    return default([SPAM], [HAM])
+
+
+def test_model_is_mapped_from_one_file_of_fixed_size(folder, model):
+    for each in (textbook(["a"], ["b"], prior=0.3), model):
+        published = publish_model(each, str(folder))
+        loaded = load_model(str(folder))
+        assert [(p.name, p.stat().st_size) for p in folder.iterdir()] == [("model", FILE_BYTES)]
+        assert (loaded.id, loaded.summary) == (published.id, each.summary)
+        assert score(loaded, SPAM) == score(each, SPAM)
+        assert np.array_equal(loaded.table.ham, each.table.ham)
+        assert isinstance(loaded.table.weights.base.obj, mmap.mmap)
+    assert FILE_BYTES <= 64 << 20
+
+
+def test_publishing_leaves_a_mapped_model_as_it_was(folder, model):
+    old = publish_model(model, str(folder))
+    new = publish_model(default([HAM], [SPAM]), str(folder))
+    assert score(new, SPAM) < 0 < score(old, SPAM)
+
+
+def test_a_failed_fit_replaces_nothing(folder, model):
+    good = publish_model(model, str(folder))
+    broken = dataclasses.replace(model.table, weights=np.full_like(model.table.weights, np.nan))
+    with pytest.raises(ModelError, match="not finite"):
+        publish_model(dataclasses.replace(model, table=broken), str(folder))
+    assert load_model(str(folder)).id == good.id
+    assert [path.name for path in folder.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("load", [load_model, copy_model])
+@pytest.mark.parametrize(
+    ("offset", "cause"),
+    [(0, "not a spamd model"), (12, "has format"), (50, "checksum"), (FILE_BYTES - 1, "checksum")],
+)
+def test_one_changed_byte_is_noticed(folder, model, load, offset, cause):
+    publish_model(model, str(folder))
+    with (folder / "model").open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\x7f")
+    with pytest.raises(ModelError, match=cause):
+        load(str(folder))
+
+
+@pytest.mark.parametrize("load", [load_model, copy_model])
+def test_missing_and_cut_files_are_named(folder, model, load):
+    with pytest.raises(NoModelError, match="spamd train"):
+        load(str(folder))
+    publish_model(model, str(folder))
+    with (folder / "model").open("r+b") as file:
+        file.truncate(1000)
+    with pytest.raises(ModelError, match="1,000 bytes"):
+        load(str(folder))
+
+
+def test_other_feature_version_is_never_misread(folder, model, monkeypatch):
+    publish_model(model, str(folder))
+    monkeypatch.setattr(model_file, "FEATURE_VERSION", model_file.FEATURE_VERSION + 1)
+    with pytest.raises(ModelError, match=r"feature version.*rebuilds it"):
+        load_model(str(folder))

@@ -1,0 +1,108 @@
+import dataclasses
+import math
+
+import pytest
+
+from spamd import filtering
+from spamd.config.settings import Exempt, Headers, Reject, Scan, Settings, Thresholds
+from spamd.filtering import Action, Envelope, Filter, Submission
+from spamd.state.models import load_model
+from tests.site import HAM, MISSED_SPAM, SPAM
+
+
+@pytest.fixture
+def model(trained_state):
+    return load_model(str(trained_state))
+
+
+def decide(model, *raws, login="", **settings):
+    batch = [Submission(raw, Envelope(login=login)) for raw in raws]
+    return Filter(Settings(**settings), model).decide(batch)
+
+
+def test_by_default_nothing_is_refused(model):
+    ham, spam = decide(model, HAM, SPAM)
+    assert (ham.name, ham.action, spam.name, spam.action) == (
+        "ham",
+        Action.ACCEPT,
+        "spam",
+        Action.ACCEPT,
+    )
+    assert spam.add_headers == (
+        ("X-Spam-Probability", f"{spam.probability:.4f}"),
+        ("X-Spam-Verdict", f"spam; model={model.id}"),
+    )
+
+
+def test_thresholds_are_inclusive_and_unrounded(model):
+    at = decide(model, MISSED_SPAM)[0].probability
+    above = math.nextafter(at, 1)
+    for thresholds, name in (((above, above), "ham"), ((at, above), "spam"), ((at, at), "reject")):
+        assert decide(model, MISSED_SPAM, thresholds=Thresholds(*thresholds))[0].name == name
+
+
+def test_quarantine_takes_the_place_of_refusal(model):
+    (verdict,) = decide(model, SPAM, thresholds=Thresholds(0.9, 0.9), reject=Reject("quarantine"))
+    assert (verdict.action, verdict.reply) == (Action.QUARANTINE, "")
+
+
+def test_exemption_is_per_message_and_can_be_switched_off(model):
+    batch = [Submission(SPAM, Envelope(login="someone")), Submission(SPAM, Envelope())]
+    assert [verdict.name for verdict in Filter(Settings(), model).decide(batch)] == [
+        "unscored",
+        "spam",
+    ]
+    assert (
+        decide(model, SPAM, login="someone", exempt=Exempt(authenticated=False))[0].name == "spam"
+    )
+
+
+def test_with_no_model_mail_passes_even_if_faults_are_refused():
+    (verdict,) = decide(None, SPAM, scan=Scan(on_fault="tempfail"))
+    assert verdict.action is Action.ACCEPT
+    assert verdict.add_headers == (("X-Spam-Verdict", "unscored; reason=no-model"),)
+    assert verdict.remove_headers == ("X-Spam-Probability", "X-Spam-Verdict")
+
+
+@pytest.mark.parametrize(("on_fault", "reply"), [("accept", ""), ("tempfail", "451")])
+def test_one_fault_spares_the_rest_of_the_batch_and_quotes_no_mail(
+    model, monkeypatch, caplog, on_fault, reply
+):
+    parse_mails = filtering.parse_mails
+
+    def fragile(raws, limit):
+        if b"private" in raws:
+            raise ValueError(raws)
+        return parse_mails(raws, limit)
+
+    monkeypatch.setattr(filtering, "parse_mails", fragile)
+    ham, fault, spam = decide(model, HAM, b"private", SPAM, scan=Scan(on_fault=on_fault))
+    assert (ham.name, fault.name, spam.name) == ("ham", "unscored", "spam")
+    assert (fault.reason, fault.reply[:3]) == ("error", reply)
+    assert "ValueError" in caplog.text
+    assert "private" not in caplog.text
+
+
+def test_scoring_that_never_ends_is_cut_off(model, monkeypatch):
+    def endless(*_):
+        while True:
+            pass
+
+    monkeypatch.setattr(filtering, "log_odds", endless)
+    assert decide(model, HAM, scan=Scan(timeout=0.02))[0].reason == "timeout"
+
+
+def test_a_score_that_is_no_number_is_a_fault(model):
+    table = dataclasses.replace(model.table, weights=model.table.weights * math.nan)
+    assert decide(dataclasses.replace(model, table=table), HAM)[0].reason == "error"
+
+
+def test_spamassassin_points_never_round_across_the_threshold(model):
+    at = decide(model, MISSED_SPAM)[0].probability
+    for tag, headers in (
+        (at, {"X-Spam-Flag": "YES", "X-Spam-Status": "Yes, score=5.0 required=5.0"}),
+        (at + 1e-6, {"X-Spam-Status": "No, score=4.9 required=5.0"}),
+    ):
+        (verdict,) = decide(model, MISSED_SPAM, thresholds=Thresholds(tag), headers=Headers(True))
+        assert dict(verdict.add_headers[2:]) == headers
+        assert {"X-Spam-Flag", "X-Spam-Status"} < set(verdict.remove_headers)

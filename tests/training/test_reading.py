@@ -1,0 +1,110 @@
+import gzip
+import mailbox
+import os
+
+import pytest
+
+from spamd.mail.canonical import canonical
+from spamd.training.index import IndexFileError, read_index
+from spamd.training.reading import UnreadableError, read_messages
+from spamd.training.sources import MailFile, list_files
+
+SEPARATOR = b"From a@example.org Mon Jan  5 10:00:00 2026\n"
+ONE = b"Subject: one\n\nFrom here on\n>From there\n"
+TWO = b"Subject: two\n\nbody\n"
+
+
+def read(folder, content, name="file", max_bytes=1 << 20, **file):
+    (folder / name).write_bytes(content)
+    found = read_messages(MailFile(str(folder / name), **file), max_bytes, only_mail=True)
+    return {os.path.basename(message.name): canonical(message.raw) for message in found}
+
+
+def test_mbox_written_by_the_standard_library(folder):
+    box = mailbox.mbox(folder / "written")
+    for raw in (ONE, TWO):
+        box.add(raw)
+    box.close()
+    content = (folder / "written").read_bytes()
+    for saved in (content, b"\xef\xbb\xbf\r\n" + content.replace(b"\n", b"\r\n")):
+        assert read(folder, saved) == {"file:1": canonical(ONE), "file:2": canonical(TWO)}
+
+
+@pytest.mark.parametrize("separator", [SEPARATOR, b"From - Mon Jan 05 10:00:00 2026\n", b"From \n"])
+def test_only_a_real_separator_splits(folder, separator):
+    found = read(folder, separator + ONE + b"\n" + separator + TWO)
+    assert list(found.values()) == [canonical(ONE), canonical(TWO)]
+
+
+@pytest.mark.parametrize(("error", "count"), [(0, 2), (7, 3), (10**12, 3)])
+def test_content_length_counts_only_if_it_ends_at_a_separator(folder, error, count):
+    body = b"quoted:\n" + SEPARATOR + TWO
+    first = b"Content-Length: %d\n\n%s\n" % (len(body) + error, body)
+    assert len(read(folder, SEPARATOR + first + SEPARATOR + TWO)) == count
+
+
+def test_folder_data_and_deleted_messages_are_not_mail(folder):
+    messages = (b"X-IMAP: 1 2\n\n", b"X-Status: AD\n" + ONE, b"X-Status: T\n" + TWO)
+    assert read(folder, b"".join(SEPARATOR + raw for raw in messages)) == {"file:3": canonical(TWO)}
+
+
+def test_oversize_message_is_cut_and_the_next_is_whole(folder):
+    long_line = b"x" * (128 << 10) + SEPARATOR
+    found = read(folder, SEPARATOR + TWO + long_line * 20 + SEPARATOR + ONE, max_bytes=1000)
+    assert len(found["file:1"].body) < 70_000
+    assert found["file:2"] == canonical(ONE)
+
+
+def test_single_messages_are_never_split(folder):
+    content = SEPARATOR + TWO + SEPARATOR + ONE
+    assert list(read(folder, content, in_maildir=True)) == ["file"]
+    assert list(read(folder, content, name="saved.eml")) == ["saved.eml"]
+    assert list(read(folder, SEPARATOR + TWO)) == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not mail"),
+        (b"some notes\n", "not mail"),
+        (gzip.compress(ONE), "compressed"),
+        (ONE.decode().encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_what_is_not_mail_is_refused_with_the_cause(folder, content, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        read(folder, content)
+
+
+def test_maildir_is_its_undeleted_mail_in_cur_and_new(folder):
+    for (
+        name
+    ) in "cur/a:2,S cur/b:2,ST cur/c:2,t cur/.d new/e tmp/f dovecot.index .Junk/cur/g".split():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(ONE)
+    found = [os.path.relpath(file.path, folder) for file in list_files(str(folder), pytest.fail)]
+    assert found == ["cur/a:2,S", "cur/c:2,t", "new/e"]
+
+
+def test_planted_links_and_fifos_are_not_read(folder):
+    (folder / "link").symlink_to("/etc/passwd")
+    os.mkfifo(folder / "fifo")
+    skipped = []
+    (fifo,) = list_files(str(folder), lambda path, _: skipped.append(path))
+    assert skipped == [f"{folder}/link"]
+    with pytest.raises(UnreadableError, match="not a regular file"):
+        list(read_messages(fifo, 1000, only_mail=False))
+    with pytest.raises(OSError, match="symbolic links"):  # planted after the listing
+        list(read_messages(MailFile(skipped[0], named=False), 1000, only_mail=False))
+
+
+def test_index_as_people_save_it(folder):
+    (folder / "index").write_bytes(b"\xef\xbb\xbfSpam a b \r\n\r\n# note\r\n HAM\t/c\r\n")
+    assert list(read_index(f"{folder}/index")) == [(True, f"{folder}/a b"), (False, "/c")]
+
+
+@pytest.mark.parametrize("line", [b"junk a", b"spam", "spam a".encode("utf-16")])
+def test_bad_index_line_is_named(folder, line):
+    (folder / "index").write_bytes(b"ham a\n" + line)
+    with pytest.raises(IndexFileError, match="index:2: "):
+        list(read_index(f"{folder}/index"))
