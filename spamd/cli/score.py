@@ -58,6 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
     paths += arguments.paths or ([] if arguments.index else [STANDARD_INPUT])
 
     reader = _Reader(paths, bytes_needed(settings.scan.limit_bytes))
+    if not (reader.files or reader.failed):
+        warn("found no mail to score")
     line = _json_line if arguments.json else _text_line
     envelope = Envelope()
     gc.freeze()  # or every full collection would search the modules and the list of files

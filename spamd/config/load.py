@@ -41,5 +41,10 @@ def load_settings(path: Path | None) -> Settings:
         raise ConfigError(f"{path}: is over the limit of {MAX_FILE_BYTES:,} bytes")
     settings, faults = read_document(text, path.absolute().parent)
     if faults:
+        faults += [
+            (number, "has a no-break space, which YAML does not take for a blank")
+            for number, line in enumerate(text.split(b"\n"), 1)
+            if "\xa0".encode() in line.partition(b"#")[0]
+        ]
         raise ConfigError("\n".join(f"{path}:{line}: {fault}" for line, fault in sorted(faults)))
     return settings

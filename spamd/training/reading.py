@@ -3,6 +3,7 @@
 import codecs
 import fcntl
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -18,6 +19,7 @@ from spamd.training.sources import STANDARD_INPUT, MailFile
 
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30
+_CR_MAIL = re.compile(rb"From |[\w-]+: ")
 _PACKED = (b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"Dovecot-LZ4", b"CRYPTED")
 
 
@@ -63,6 +65,8 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
     whole_head = os.pread(descriptor, min(status.st_size, _HEAD_BYTES), 0)
     head = whole_head.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")  # as editors save it
     start = len(whole_head) - len(head)
+    if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
+        raise UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
     if skip_mbox_line(head):
         if not (file.in_maildir or file.path.lower().endswith(".eml")):
             with open(descriptor, "rb", closefd=False) as mbox:

@@ -123,6 +123,10 @@ def test_file_as_people_save_it(folder, save):
     assert read(folder, save(text)) == read(folder, text) != Settings()
 
 
+def test_no_break_space_from_a_web_page_is_named(folder):
+    assert "spamd.yaml:1: has a no-break space" in faults(folder, "workers:\xa02\nscan:")[0]
+
+
 def test_paths_start_from_the_file_and_one_needs_no_list(folder):
     settings = read(folder, "state_dir: state\ntraining:\n  spam: Junk\n  ham: [/a, b]")
     assert settings.state_dir == f"{folder}/state"

@@ -67,6 +67,7 @@ def test_single_messages_are_never_split(folder):
     [
         (b"", "not mail"),
         (b"some notes\n", "not mail"),
+        (ONE.replace(b"\n", b"\r"), "CR alone"),
         (gzip.compress(ONE), "compressed"),
         (ONE.decode().encode("utf-16"), "UTF-16"),
     ],
