@@ -23,9 +23,9 @@ from spamd.mail.headers import Field
 from spamd.mail.message import Mail
 
 GROUPS = 3
-MAX_GRAMS = 3000
-"""A longer text keeps the 4-grams with the lowest hashes. That sample is blind to position and
-to repetition, so padding in front of a text, or around it, cannot push it out."""
+MAX_GRAMS = 30_000
+"""About 100 KB of prose. A longer text keeps the 4-grams with the lowest hashes, a sample that is
+blind to position and to repetition."""
 
 _BASES = np.arange(MAX_BATCH + 1, dtype=np.uint32) * np.uint32(TEXT.stop)
 _GROUP_KEYS = np.add.outer(_BASES, np.array([IDENTITY[0], HEADERS[0], TEXT[0]], np.uint32)).ravel()

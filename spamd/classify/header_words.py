@@ -84,4 +84,4 @@ def _rewritten(name: bytes, value: bytes) -> bytes:
 
 def _shape(part: Part) -> bytes:
     extension = part.filename.rpartition(".")[2][:10].lower()
-    return f"{' '.join(part.types)} {part.charset} {part.encoding} x{extension}".encode()
+    return f"{part.type} {part.charset} {part.encoding} x{extension}".encode()

@@ -20,5 +20,5 @@ class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def subject(self, text: str) -> str:
         for tag in self.ignore_subject_tags:
-            text = text.replace(tag, " ")
+            text = " ".join(text.replace(tag, " ").split())
         return text

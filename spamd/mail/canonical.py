@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from spamd.mail.decoding import decode_words
-from spamd.mail.headers import Field, split_message
+from spamd.mail.headers import ESSENTIAL, Field, split_message
 
 DEFAULT_SCAN_LIMIT = 64 << 20
 _MAX_QUOTED_LINES = 100_000
@@ -48,7 +48,7 @@ _SUBJECT_TAG = re.compile(
     re.IGNORECASE,
 )
 _MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
-_IDENTIFYING = frozenset((b"from", b"to", b"cc", b"date", b"message-id"))
+_IDENTIFYING = frozenset((b"reply-to", b"to", b"cc", b"date", b"message-id", *ESSENTIAL))
 
 
 class Canonical(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""What a MIME part's headers say about it, under every reading that a mail reader may take."""
+"""What a MIME part's headers say about it, under each reading that a mail reader may take."""
 
 import re
 from functools import lru_cache
@@ -9,64 +9,59 @@ from msgspec import Struct
 from spamd.mail.headers import Field
 
 _MAX_VALUE_BYTES = 128 << 10  # Postfix cuts a header at 100 KiB
-_RELEVANT = frozenset((b"content-type", b"content-transfer-encoding", b"content-disposition"))
 _MAX_FILENAME_BYTES = 400
+_RELEVANT = frozenset((b"content-type", b"content-transfer-encoding", b"content-disposition"))
 
-_LEAD = rb"\s*+(?:\([^)]*+\)\s*+)*+"
+_LEAD = rb"\s*+(?>\([^)]*+\)\s*+)*+"
 _TYPE = re.compile(_LEAD + rb"([\w.+-]{1,40})\s*+/\s*+([\w.+-]{1,100})")
 _TOKEN = re.compile(_LEAD + rb"[\"']?([\w.:+-]{1,40})")
+_QUOTED = rb'(?>[^"\\]++|\\.)*+'
+# Other quoted strings and comments are matched too, so that nothing is found inside them.
 _PARAMETER = re.compile(
-    rb"[;\s](boundary|charset|name|filename)(\*\d++)?(\*)?\s*+=\s*+"
-    rb'(?:"((?:[^"\\]++|\\.)*+)"?|([^;\s]*+))',
+    rb"(?<=[;\s)])(boundary|charset|name|filename)(\*\d++)?(\*)?\s*+=\s*+"
+    rb'(?:"(%s)"?|([^;\s]*+))|"%s"?|\([^()]*+\)' % (_QUOTED, _QUOTED),
     re.IGNORECASE,
 )
 
 
 class Declaration(Struct, frozen=True):
-    types: tuple[str, ...]
-    """One for each Content-Type header that differs; text/plain if there is none."""
-    boundaries: tuple[bytes, ...] = ()
+    type: str
+    boundary: bytes | None = None
     charset: str = ""
     encoding: str = ""
     filename: bytes = b""
     attached: bool = False
 
 
-def read_declaration(fields: list[Field]) -> Declaration:
+Readings = tuple[Declaration, ...]
+"""One; or two if a header is repeated, since some readers obey the first copy and some the last."""
+
+
+def read_declarations(fields: list[Field]) -> Readings:
     relevant = [(name, value[:_MAX_VALUE_BYTES]) for name, value in fields if name in _RELEVANT]
-    if len(relevant) > len(_RELEVANT):  # readers obey the first copy of a field, or the last
-        relevant = list(dict.fromkeys((*dict(reversed(relevant)).items(), *dict(relevant).items())))
-    return _read(*relevant)
+    last = dict(relevant)
+    if len(last) == len(relevant):
+        return (_read(*relevant),)
+    return tuple(dict.fromkeys((_read(*dict(reversed(relevant)).items()), _read(*last.items()))))
 
 
 @lru_cache(maxsize=32)  # most parts declare one of a few things
 def _read(*fields: Field) -> Declaration:
-    types: list[str] = []
-    boundaries = []
-    charset = encoding = ""
-    filename = b""
-    attached = False
-    for name, value in fields:
-        if name == b"content-type":
-            match = _TYPE.match(value)
-            types.append(b"/".join(match.groups()).decode().lower() if match else "text/plain")
-            parameters = _parameters(value)
-            if types[-1].startswith("multipart/") and b"boundary" in parameters:
-                boundaries.append(parameters[b"boundary"].rstrip())
-            charset = charset or _token(parameters.get(b"charset", b""))
-            filename = filename or parameters.get(b"name", b"")
-        elif name == b"content-transfer-encoding":
-            encoding = encoding or _token(value)
-        elif name == b"content-disposition":
-            attached = _token(value) == "attachment"
-            filename = _parameters(value).get(b"filename", filename)
+    values = dict(fields)
+    content_type = values.get(b"content-type", b"")
+    disposition = values.get(b"content-disposition", b"")
+    match = _TYPE.match(content_type)
+    kind = b"/".join(match.groups()).decode().lower() if match else "text/plain"
+    parameters = _parameters(content_type)
+    boundary = parameters.get(b"boundary") if kind.startswith("multipart/") else None
+    filename = _parameters(disposition).get(b"filename") or parameters.get(b"name", b"")
     return Declaration(
-        tuple(dict.fromkeys(types)) or ("text/plain",),
-        tuple(boundaries),
-        charset,
-        encoding,
+        kind,
+        boundary and boundary.rstrip(),
+        _token(parameters.get(b"charset", b"")),
+        _token(values.get(b"content-transfer-encoding", b"")),
         filename[-_MAX_FILENAME_BYTES:],
-        attached,
+        _token(disposition) == "attachment",
     )
 
 
@@ -78,8 +73,7 @@ def _token(value: bytes) -> str:
 def _parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters that we use, with RFC 2231 sections joined."""
     found: dict[bytes, bytes] = {}
-    value = value.replace(b"\n", b"")
-    for name, section, extended, quoted, bare in _PARAMETER.findall(value):
+    for name, section, extended, quoted, bare in _PARAMETER.findall(value.replace(b"\n", b"")):
         text = quoted.replace(b"\\", b"") or bare
         if extended:
             text = unquote_to_bytes(text.split(b"'", 2)[-1])

@@ -13,12 +13,12 @@ _PADDING = re.compile(rb"==*+")
 
 def undo_transfer_encoding(content: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(content)
+        return binascii.a2b_qp(content.replace(b"= \n", b"=\n"))
     if encoding == "base64":
         # Mail readers carry on after padding, a list footer or a cut; binascii alone does not.
         # Padding is honoured about once a line, which bounds the steps taken in Python.
         runs = _PADDING.split(content.translate(None, _NOT_BASE64), 200 + len(content) // 64)
-        runs[-1] = runs[-1].replace(b"=", b"")
+        runs[-1] = runs[-1].replace(b"=", b"A")  # zero bits keep what follows aligned
         whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs)
         return b"".join(binascii.a2b_base64(run + b"==") for run in whole)
     return content
@@ -27,7 +27,9 @@ def undo_transfer_encoding(content: bytes, encoding: str) -> bytes:
 def decode_text(content: bytes, charset: str) -> str:
     """Text as a mail reader shows it: the parser follows the WHATWG table of labels."""
     header = b"Content-Type: text/plain; charset=%s\n\n" % (charset.encode() or b"us-ascii")
-    return parse_email(header + content).text_plain[0]
+    text = parse_email(header + content).text_plain[0]
+    # The parser refuses iso-2022-kr and a few others, and gives one U+FFFD for the whole text.
+    return decode_text(content, "") if charset and text == "\ufffd" else text
 
 
 def decode_words(value: bytes) -> str:

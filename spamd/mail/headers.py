@@ -6,18 +6,19 @@ from itertools import islice
 Field = tuple[bytes, bytes]
 """A name and its raw value, which may be folded."""
 
-MAX_FIELDS = 10_000
+MAX_FIELDS = 20_000
 _MAX_COPIES = 8
 
 # Postfix's reading: blanks may precede the colon, and any other line starts the body.
 _NAME = rb"[!-9;-~]"
 _COLON = rb"[ \t]*+:[ \t]*+"
-_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
-_BLOCK = re.compile(rb"(?:%s++%s%s\n?+)*+" % (_NAME, _COLON, _VALUE))
+_VALUE = rb"[^\n]*+(?>\n[ \t][^\n]*+)*+"
+_BLOCK = re.compile(rb"(?>%s++%s%s\n?+)*+" % (_NAME, _COLON, _VALUE))
 _FIELD_OR_BODY = re.compile(
     rb"(%s{1,100}+)%s*+%s(%s)\n?+|\n?+((?s:.*))" % (_NAME, _NAME, _COLON, _VALUE)
 )
-_MBOX_LINE = re.compile(rb">?From (?!%s)[^\n]*+\n" % _COLON)
+_FIELD_START = re.compile(rb"%s++%s" % (_NAME, _COLON))
+_MBOX_LINE = re.compile(rb">*+From (?!%s)[^\n]*+\n" % _COLON)
 _MESSAGE_ID = re.compile(
     rb"(?:[^\r\n][^\n]*+\n)*?message-id%s(%s)" % (_COLON, _VALUE), re.IGNORECASE
 )
@@ -35,7 +36,7 @@ def skip_mbox_line(data: bytes, start: int = 0) -> int:
 
 
 def starts_with_field(data: bytes) -> bool:
-    return header_bounds(data[:2000], 0)[0] > 0
+    return _FIELD_START.match(data) is not None
 
 
 def message_id(raw: bytes) -> bytes:

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 MAX_HOSTS = 200
-_URL_HOST = re.compile(r"://(?:[^\s/\\?#<>\"'@]*+@)*+([\w%.-]++)")
+_URL_HOST = re.compile(r"://(?>[^\s/\\?#<>\"'@]*+@)*+([\w%.-]++)")
 _BARE_HOST = re.compile(r"www\.[\w.-]++")
 
 

@@ -1,26 +1,33 @@
 """HTML to its text and link targets, in time and memory linear in its length.
 
 This follows the HTML tokenizer and builds no tree: docs/design.md shows what 27 KB of crafted
-markup costs a tree builder. Every quantifier is possessive, so nothing backtracks.
+markup costs a tree builder.
 """
 
 import html
 import re
-from itertools import repeat
 
 _NAME_END = r"(?![^\s/>])"
-# A quote opens a value only after "=", and a ">" inside one does not end the tag.
-_ATTRIBUTES = r"""(?:[^>=]*+=(?:"[^"]*+"|\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)))*+[^>]*+"""
+# A quote opens a value only after a name and "=", and a ">" inside one does not end the tag.
+_VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)|)"""
+_ATTRIBUTES = rf"(?>[\s/]*+[^\s/>][^\s/>=]*+{_VALUE})*+[\s/]*+"
+# These hide text only if they are closed, as some readers show the rest. The search for the end
+# gives up at the next start, or it would be quadratic.
+_COMMENT = r"!--(?:-?|[^-]*+(?>-(?!-!?>)(?<!<!-)[^-]*+)*+--!?)(?=>)"
 _UNSHOWN = "|".join(
-    rf"{name}{_NAME_END}[^<]*+(?:<(?!/{name}{_NAME_END})[^<]*+)*+[^>]*+"
+    rf"{name}{_NAME_END}[^<]*+(?><(?!/?{name}{_NAME_END})[^<]*+)*+</{name}[^>]*+"
     for name in ("style", "script", "title")
 )
+_LITERAL = "textarea|xmp|plaintext|iframe|noembed|noframes"
+"""Elements in which "<" opens nothing."""
 _MARKUP = re.compile(
     rf"""<(?:
         (?=[aAiIfF])(?i:a|area|img|form){_NAME_END}({_ATTRIBUTES})
       | (?=[sStT][tTcCiI])(?i:{_UNSHOWN})
+      | (?=[tTxXpPiInN][eEmMlLfFoO])(?i:({_LITERAL}){_NAME_END}{_ATTRIBUTES}>
+            ([^<]*+(?><(?!/\2{_NAME_END})[^<]*+)*+))
       | /?+([a-zA-Z][^\s/>]*+)(?:(?=>)|{_ATTRIBUTES})
-      | !--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+[^>]*+)
+      | {_COMMENT}
       | [!?/][^>]*+
     )>?""",
     re.VERBOSE | re.ASCII,
@@ -39,11 +46,12 @@ _LONG_NUMBER = re.compile(r"&#(?=\d{10})0*+(\d{0,8})\d*+")
 
 def read_html(markup: str) -> tuple[str, str]:
     """The text outside tags, comments, styles and scripts; and the attributes of links."""
-    pieces = _MARKUP.split(markup)
-    link_attributes = " ".join(filter(None, pieces[1::3]))
-    del pieces[1::3]
-    pieces[1::2] = map(_SEPARATORS.get, pieces[1::2], repeat(""))
-    return _unescaped("".join(pieces)), _unescaped(link_attributes, only_numeric=True)
+    pieces = _MARKUP.split(markup)  # text, then the pattern's four groups, and so on
+    link_attributes = " ".join(filter(None, pieces[1::5]))
+    pieces[1::5] = pieces[2::5] = [None] * (len(pieces) // 5)
+    pieces[4::5] = map(_SEPARATORS.get, pieces[4::5])
+    text = "".join(filter(None, pieces))
+    return _unescaped(text), _unescaped(link_attributes, only_numeric=True)
 
 
 def _unescaped(text: str, *, only_numeric: bool = False) -> str:

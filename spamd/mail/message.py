@@ -33,22 +33,18 @@ def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> 
 def read_outline(message: Outline) -> Mail:
     texts = []
     links = []
-    superseded = False  # readers show the last alternative that they can
+    told = set()  # the alternatives whose HTML says enough; readers show the last that they can
     for part in reversed(message.parts):
-        if not part.content:
+        is_html = part.type == "text/html"
+        if not part.content or (part.alternative in told and not is_html):
             continue
-        is_html = "text/html" in part.types
-        if superseded and part.alternative and not is_html:
-            superseded = False
-            continue
-        source = decode_text(part.content, part.charset)
+        text = decode_text(part.content, part.charset)
         if is_html:
-            text, link_attributes = read_html(source)
-            texts.append(text)
+            text, link_attributes = read_html(text)
             links.append(link_attributes)
-        if not is_html or "text/plain" in part.types:
-            texts.append(source)
-        superseded = is_html and len(message.parts) > 1 and _is_telling(texts[-1])
+            if part.alternative and _is_telling(text):
+                told.add(part.alternative)
+        texts.append(text)
     text = "\n".join(reversed(texts))
     hosts = link_hosts(" ".join((*reversed(links), text)))
     return Mail(message.fields, message.subject, text, hosts, message.parts)

@@ -1,84 +1,133 @@
-"""Find the parts of a MIME body in one pass, however deep, unclosed or mislabelled.
-
-There is no recursion: a line is a delimiter if any multipart so far has declared it. That makes
-depth free, and closes open parts at the next outer delimiter or at the end.
-"""
+"""Find the parts of a MIME body in one pass, however deep, unclosed or mislabelled."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from spamd.mail.declaration import Declaration, read_declaration
+from spamd.mail.declaration import Declaration, Readings, read_declarations
 from spamd.mail.headers import essential_fields, header_bounds, skip_mbox_line
 
 MAX_PARTS = 12_000
 MAX_PART_HEADER_BYTES = 2 << 20
 MAX_DASHED_LINES = 100_000
 ENCODED = frozenset(("base64", "quoted-printable"))
-EPILOGUE = Declaration(("multipart/epilogue",))
-OVERFLOW = Declaration(("text/x-too-many-parts",))
+EPILOGUE = Declaration("multipart/epilogue")
+OVERFLOW = Declaration("text/x-too-many-parts")
 """Stands for everything past the limits, which is then read as plain text."""
 
 _SAMPLED_PARTS = 2000
 _SAMPLED_HEADER_BYTES = 500
 _WINDOW_BYTES = 16 << 10
-_EMBEDDED = (("message/rfc822",), ("message/global",))
+_EMBEDDED = ("message/rfc822", "message/global")
 
 
 class Span(Struct, frozen=True):
-    """The content of one part, as offsets into the body."""
+    """The content of one part under one reading, as offsets into the body."""
 
     declared: Declaration
     start: int
     stop: int
-    alternative: bool = False
-    """Whether its parent is a multipart/alternative."""
+    alternative: int = 0
+    """The number of the multipart/alternative that it lies in, or 0."""
     is_margin: bool = False
     """Whether it is what stands before a multipart's first part, or after its last."""
 
 
-def find_parts(declared: Declaration, body: bytes) -> list[Span]:
-    """Every part of a body whose own headers say `declared`, in order."""
-    if not declared.boundaries and not _is_embedded(declared):
-        return [Span(declared, 0, len(body))]
+class _Multipart(Struct, frozen=True):
+    boundaries: set[bytes]
+    alternative: int
+    is_digest: bool
 
-    spans: list[Span] = []
-    in_alternative: dict[bytes, bool] = {}  # by boundary
-    declarations: dict[bytes, Declaration] = {}  # by header block: padding repeats itself
-    lines = enumerate(_dashed_lines(body))
-    start, alternative, header_bytes = 0, False, 0
 
-    def read_header(at: int) -> tuple[Declaration, int]:
-        nonlocal header_bytes
-        end, content_start = header_bounds(body, at)
-        block = body[at:end]
-        header_bytes += len(block)
-        if block not in declarations:
-            declarations[block] = read_declaration(essential_fields(block))
-        return declarations[block], content_start
+def find_parts(readings: Readings, body: bytes) -> list[Span]:
+    """Every part of a body whose own headers have these readings."""
+    if len(readings) == 1 and readings[0].boundary is None and not _is_embedded(readings):
+        return [Span(readings[0], 0, len(body))]
+    return _Walk(body, readings).run()
 
-    while len(spans) < MAX_PARTS and header_bytes < MAX_PART_HEADER_BYTES:
-        if _is_embedded(declared):
-            spans.append(Span(declared, start, start, alternative))
-            declared, start = read_header(skip_mbox_line(body, start))
-            continue
-        for boundary in declared.boundaries:
-            in_alternative[boundary] = "multipart/alternative" in declared.types
-        for count, (line_start, text, line_stop) in lines:  # noqa: B007 - used after the loop
-            closes = text.endswith(b"--") and text[:-2] in in_alternative
-            is_delimiter = line_start >= start and (closes or text in in_alternative)
-            if is_delimiter or count >= MAX_DASHED_LINES:
-                break
-        else:
-            return [*spans, Span(declared, start, len(body), alternative, declared is EPILOGUE)]
-        is_margin = declared is EPILOGUE or text in declared.boundaries
-        spans.append(Span(declared, start, line_start, alternative, is_margin))
-        start = line_stop
-        if count >= MAX_DASHED_LINES:
-            break
-        declared, start = read_header(start) if text in in_alternative else (EPILOGUE, start)
-        alternative = in_alternative.get(text, False)
-    return [*spans, Span(OVERFLOW, start, len(body)), *_sample_encoded(body, spans[-1].stop)]
+
+class _Walk:
+    """Stands at the start of one part's content. Open multiparts are a list, so depth is free."""
+
+    def __init__(self, body: bytes, readings: Readings) -> None:
+        self._body = body
+        self._readings = readings
+        self._start = 0
+        self._spans: list[Span] = []
+        self._open: list[_Multipart] = []
+        self._depths: dict[bytes, list[int]] = {}  # where in `_open` each boundary stands
+        self._headers: dict[bytes, Readings] = {}  # padding repeats itself
+        self._header_bytes = 0
+        self._read_as_whole = False
+
+    def run(self) -> list[Span]:
+        self._enter()
+        for count, (start, text, stop) in enumerate(_dashed_lines(self._body)):
+            if count >= MAX_DASHED_LINES or self._is_full():
+                return self._overflow(max(start, self._start))
+            closes = not self._depths.get(text)
+            depths = self._depths.get(text.removesuffix(b"--") if closes else text)
+            if not depths or start < self._start:  # a boundary with a colon looks like a header
+                continue
+            self._leave(start, text)
+            self._close_from(depths[-1] + (not closes))
+            if closes:
+                self._readings, self._start = (EPILOGUE,), stop
+            else:
+                self._read_header(stop, in_digest=self._open[-1].is_digest)
+                self._enter()
+        self._leave(len(self._body))
+        return self._spans
+
+    def _is_full(self) -> bool:
+        return len(self._spans) >= MAX_PARTS or self._header_bytes >= MAX_PART_HEADER_BYTES
+
+    def _read_header(self, at: int, *, in_digest: bool = False) -> None:
+        end, self._start = header_bounds(self._body, at)
+        block = self._body[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
+        self._header_bytes += len(block)
+        if block not in self._headers:
+            self._headers[block] = read_declarations(essential_fields(block))
+        self._readings = self._headers[block]
+
+    def _enter(self) -> None:
+        while _is_embedded(self._readings) and not self._is_full():
+            self._leave(self._start)
+            self._read_header(skip_mbox_line(self._body, self._start))
+        boundaries = {each.boundary for each in self._readings if each.boundary is not None}
+        if not boundaries:
+            return
+        for declared in self._readings:
+            # Where such a part ends depends on the reading, so read on to the end; but only once.
+            if declared.boundary is None and not self._read_as_whole:
+                self._read_as_whole = True
+                self._spans.append(Span(declared, self._start, len(self._body)))
+        self._readings = tuple(each for each in self._readings if each.boundary is not None)
+        kind = self._readings[0].type
+        alternative = len(self._spans) + 1 if kind == "multipart/alternative" else self._group()
+        for boundary in boundaries:
+            self._depths.setdefault(boundary, []).append(len(self._open))
+        self._open.append(_Multipart(boundaries, alternative, kind == "multipart/digest"))
+
+    def _leave(self, stop: int, delimiter: bytes | None = None) -> None:
+        for declared in self._readings:
+            is_margin = declared is EPILOGUE or (
+                delimiter is not None and delimiter == declared.boundary
+            )
+            self._spans.append(Span(declared, self._start, stop, self._group(), is_margin))
+
+    def _group(self) -> int:
+        return self._open[-1].alternative if self._open else 0
+
+    def _close_from(self, depth: int) -> None:
+        while len(self._open) > depth:
+            for boundary in self._open.pop().boundaries:
+                self._depths[boundary].pop()
+
+    def _overflow(self, start: int) -> list[Span]:
+        self._leave(start)
+        rest = Span(OVERFLOW, start, len(self._body))
+        return [*self._spans, rest, *_sample_encoded(self._body, start)]
 
 
 def _sample_encoded(body: bytes, start: int) -> Iterator[Span]:
@@ -96,13 +145,13 @@ def _sample_encoded(body: bytes, start: int) -> Iterator[Span]:
         if delimiter >= 0:
             head = body[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
             end, content_start = header_bounds(head, head.find(b"\n", 1) + 1)
-            declared = read_declaration(essential_fields(head[:end]))
+            declared = read_declarations(essential_fields(head[:end]))[-1]
             if declared.encoding in ENCODED:
                 yield Span(declared, delimiter + content_start, at)
 
 
-def _is_embedded(declared: Declaration) -> bool:
-    return declared.types in _EMBEDDED and declared.encoding not in ENCODED
+def _is_embedded(readings: Readings) -> bool:
+    return all(each.type in _EMBEDDED and each.encoding not in ENCODED for each in readings)
 
 
 def _dashed_lines(body: bytes) -> Iterator[tuple[int, bytes, int]]:

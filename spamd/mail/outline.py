@@ -3,10 +3,12 @@
 Scoring reads nothing else, and the sample store keeps exactly this.
 """
 
+import re
+
 from msgspec import Struct
 
 from spamd.mail.canonical import Canonical
-from spamd.mail.declaration import read_declaration
+from spamd.mail.declaration import read_declarations
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import ESSENTIAL, Field
 from spamd.mail.mime import ENCODED, EPILOGUE, Span, find_parts
@@ -16,14 +18,17 @@ MAX_KEPT_PARTS = 500
 MAX_KEPT_FIELDS = 500
 MAX_FIELD_BYTES = 2000
 _BLOCK_BYTES = 4096
+_TEXTUAL = ("text/", "multipart/", "message/")
+_NOT_BLANK = re.compile(rb"\S")
 
 
 class Part(Struct, frozen=True):
-    types: tuple[str, ...]
+    type: str
     charset: str
     encoding: str
     filename: str
-    alternative: bool
+    alternative: int
+    """The number of the multipart/alternative that it lies in, or 0."""
     content: bytes
     """Text in its own charset, with the transfer encoding undone. Empty for an attachment."""
 
@@ -36,7 +41,7 @@ class Outline(Struct, frozen=True):
 
 def outline(message: Canonical) -> Outline:
     body = message.body
-    spans = find_parts(read_declaration(message.fields), body)
+    spans = find_parts(read_declarations(message.fields), body)
     contents = _contents(body, spans, [n for n, span in enumerate(spans) if _is_shown(span)])
     if not contents:
         contents = _contents(body, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
@@ -52,7 +57,7 @@ def _part(span: Span, content: bytes) -> Part:
     declared = span.declared
     filename = decode_words(declared.filename) if declared.filename else ""
     return Part(
-        declared.types, declared.charset, declared.encoding, filename, span.alternative, content
+        declared.type, declared.charset, declared.encoding, filename, span.alternative, content
     )
 
 
@@ -66,19 +71,15 @@ def _bounded(fields: list[Field]) -> list[Field]:
 def _is_shown(span: Span) -> bool:
     """Whether a mail reader displays the part as text. It does so with what it cannot split."""
     declared = span.declared
-    if declared.attached:
+    if declared.attached or span.is_margin:
         return False
-    for kind in declared.types:
-        if kind.startswith(("text/", "message/")):
-            return True
-    return declared.types[0].startswith("multipart/") and not span.is_margin
+    return declared.type.startswith(_TEXTUAL)
 
 
 def _may_be_text(span: Span) -> bool:
     """Where to look in mail that shows no text: text attachments, preambles, unencoded parts."""
     declared = span.declared
-    kind = declared.types[0]
-    return kind.startswith(("text/", "multipart/", "message/")) or (
+    return declared.type.startswith(_TEXTUAL) or (
         declared.encoding not in ENCODED and declared.encoding != "binary"
     )
 
@@ -88,6 +89,7 @@ def _contents(body: bytes, spans: list[Span], chosen: list[int]) -> dict[int, by
 
     Short parts are kept whole and long ones share the rest, so no part crowds out another.
     """
+    chosen = [n for n in chosen if _NOT_BLANK.search(body, spans[n].start, spans[n].stop)]
     shortest_first = sorted(chosen, key=lambda n: spans[n].stop - spans[n].start)[-MAX_KEPT_PARTS:]
     contents = {}
     budget = MAX_TEXT_BYTES

@@ -1,10 +1,12 @@
 import random
+import zlib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spamd.classify.features import MAX_GRAMS, weighted_features
+from spamd.classify.recipe import FEATURE_VERSION
 from spamd.classify.scoring import log_odds
 from spamd.classify.table import WORDS
 from spamd.classify.words import word_slots
@@ -21,6 +23,22 @@ def model():
 
 def slots(model, raw):
     return set(weighted_features(parse_mails([raw]), model.summary.recipe).slots.tolist())
+
+
+def test_features_change_only_with_their_version(model):
+    """Or a model that users already have would be misread."""
+    raw = (
+        b"From: =?utf-8?q?Caf=C3=A9?= <a@mail.example.co.uk>\nSubject: [SPAM] Offer 24\n"
+        b"Date: Mon, 05 Jan 2026 10:00:00 +0100\nDKIM-Signature: v=1; d=example.co.uk\n"
+        b"Content-Type: multipart/mixed; boundary=b\n\n"
+        b"--b\nContent-Type: text/html; charset=gbk\n\n"
+        b"<p>One<!-- x --> &amp; <a href='http://b.test/'>\xb7\xa2\xc6\xb1</a>\n"
+        b"--b\nContent-Type: image/png; name=a.PNG\n\nx\n--b--\n"
+    )
+    assert (FEATURE_VERSION, zlib.crc32(repr(sorted(slots(model, raw))).encode())) == (
+        1,
+        2976944646,
+    )
 
 
 def test_unseen_mail_is_told_apart(model):

@@ -51,7 +51,7 @@ def test_charset_labels_mean_what_they_do_to_mail_readers(label, codec, words):
 @pytest.mark.parametrize(
     ("encoding", "body", "words"),
     [
-        (b"Quoted-Printable", b"caf=C3=A9 so=\nft =ZZ caf\xc3\xa9", "café soft =ZZ café"),
+        (b"Quoted-Printable", b"caf=C3=A9 so=\nf= \nt =ZZ caf\xc3\xa9", "café soft =ZZ café"),
         (b"BASE64", b"aGVsbG8", "hello"),
         (b"base64", b"aGVs!\n*bG8=", "hello"),
         (b"base64", b"aGk=IHRoZXJl", "hi there"),
@@ -111,8 +111,11 @@ def test_a_malformed_encoded_word_costs_only_itself(word):
         MIXED + b"--b\nContent-Type: image/png\n\n--bb\n\nnot this\n--b\n" + ENCODED,
         b'Content-Type: multipart/mixed;\n boundary*0="a:"; boundary*1=b\n\n--a:b\n' + ENCODED,
         b"Content-Type: image/png\n" + MIXED + b"--b\n" + ENCODED,
-        b"Content-Type: text/plain\n" + MIXED + b"--b\n" + ENCODED,
-        MIXED[:-1] + b"Content-Type: text/plain\n\nhidden\n--b\n\ntext",
+        MIXED.replace(b"mixed", b"digest") + b"--b\n\nTo: a\n" + ENCODED,
+        MIXED.replace(b";", b'; x="; boundary=z " (a boundary=y );') + b"--b\n" + ENCODED,
+        b'Content-Type: text/plain; x=" charset=utf-16 "\n' + ENCODED,
+        b"Content-Type: text/plain; charset=iso-2022-kr\n" + ENCODED,
+        MIXED + b"--b\n\nhidden text\n" + (b"--b\n\n" + b" " * 20 + b"\n") * 600,
         b"Content-Type: image/png\n" * 50 + b"Content-Type: text/html\n" + ENCODED,
         b"Content-Type: application/octet-stream\n\nhidden text",
         b"Content-Disposition: attachment\n" + ENCODED,
@@ -122,17 +125,36 @@ def test_malformed_structure_hides_no_text(raw):
     assert text(raw) == "hidden text"
 
 
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"Content-Type: text/plain\n" + MIXED + b"--b\n" + ENCODED,
+        b"Content-Type: text/plain\n" + MIXED + b"--b\n\nhi\n--b--\nhidden text",
+        b"Content-Transfer-Encoding: 7bit\n" + ENCODED,
+        b"Content-Transfer-Encoding: base64\nContent-Transfer-Encoding: 7bit\n\nhidden text",
+        MIXED + b"--b\n\nhi\n--b\nContent-Disposition: inline\n"
+        b"Content-Disposition: attachment\n\nhidden text",
+        MIXED + b"--b\n" + MIXED.replace(b"=b", b"=c") + b"--c--\n--b\n\nhi\n--c--\nhidden text",
+        MIXED + b"--b\n" + MIXED + b"--b\n\nhi\n--b--\n--b\n" + ENCODED,
+        MIXED + b"--b\nContent-Type: multipart/alternative; boundary=c\n\n--c\n\nhidden text\n"
+        b"--b\nContent-Type: text/html\n\n" + b"footer " * 50,
+    ],
+)
+def test_text_that_any_one_reader_would_show_counts(raw):
+    assert "hidden text" in text(raw)
+
+
 def test_attachments_give_their_type_and_name_but_no_content():
     mail = parse(
         MIXED + b"--b\n\nshown\n"
         b"--b\nContent-Disposition: attachment; filename*=utf-8''%C3%A9.txt\n\nprivate\n"
         b'--b\nContent-Type: Image/PNG; name="=?utf-8?q?=C3=A9?= 2.png"\n' + ENCODED + b"--b--\n"
     )
-    assert [(part.types, part.filename, part.content) for part in mail.parts] == [
-        (("multipart/mixed",), "", b""),
-        (("text/plain",), "", b"shown\n"),
-        (("text/plain",), "é.txt", b""),
-        (("image/png",), "é 2.png", b""),
+    assert [(part.type, part.filename, part.content) for part in mail.parts] == [
+        ("multipart/mixed", "", b""),
+        ("text/plain", "", b"shown\n"),
+        ("text/plain", "é.txt", b""),
+        ("image/png", "é 2.png", b""),
     ]
 
 
@@ -152,7 +174,14 @@ def test_plain_alternative_counts_only_where_the_html_says_little(html, plain_co
         ("V<b>i</b><!-- x -->a<made-up>g<a href=x>ra</a>", "Viagra"),
         ("<!DOCTYPE x><title>t</title><STYLE>p{}</style ><script>a<b</script>seen", "seen"),
         ("<a title='><!--'>seen</a> <i x=\">\" y=a'b>too</i>", "seen too"),
-        ("<!-->one <!--->two <!-- a > b --!>three <!-- open", "one two three"),
+        ("<!-->one <!--->two <!-- a > b --!>three <!-- open>four", "one two three four"),
+        (
+            "<!--[if mso]><style>p{}</style><![endif]--><!--[if !mso]><!-->seen<!--<![endif]-->",
+            "seen",
+        ),
+        ("<TextArea></xmp><!--</textarea>seen<!-- x -->", "</xmp><!-- seen"),
+        ("<svg><style/></svg><title>seen", "seen"),
+        ('<b =">seen<i ">', "seen"),
         ("<styled>seen</styled> 1 < 2 <3", "seen 1 < 2 <3"),
         ("caf&eacute;&nbsp;&#x41;&#00000000000000066; &amp;lt;", "café AB &lt;"),
     ],
