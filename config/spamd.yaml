@@ -14,7 +14,8 @@ workers: auto
 stop_timeout: 30
 
 listen:
-  # Where the milter listens. Takes host:port or unix:/path. A change needs a restart.
+  # Where the milter listens. Takes host:port (without Postfix's inet:) or unix:/path. A change
+  # needs a restart.
   milter: 127.0.0.1:7830
 
 milter:

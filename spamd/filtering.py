@@ -22,6 +22,9 @@ OWN_HEADERS = ("X-Spam-Probability", "X-Spam-Verdict")
 SPAMASSASSIN_HEADERS = ("X-Spam-Flag", "X-Spam-Status")
 _FAULT_REPLY = "451 4.7.1 The message could not be checked; try again later"
 _TAG_POINTS = 5.0
+MAX_DELETIONS = 4000
+"""Postfix's time for these is quadratic: 0.75 s at this number, and cleanup aborts at 12,000."""
+_FORGED_REPLY = "451 4.7.1 The message has too many X-Spam headers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,8 @@ class Envelope:
 class Submission:
     raw: bytes
     envelope: Envelope
+    deletions: int = 0
+    """How many copies of our headers the mail server would have to delete, one by one."""
 
 
 class Action(Enum):
@@ -72,16 +77,19 @@ class Filter:
 
     def decide(self, batch: Sequence[Submission]) -> list[Verdict]:
         """A verdict for each message in one of `batches`, whatever goes wrong."""
-        model = self.model
-        if model is None:
-            return [self._unscored("no-model")] * len(batch)
-        exempt = [self._is_exempt(submission.envelope) for submission in batch]
-        scanned = [each.raw for each, skip in zip(batch, exempt, strict=True) if not skip]
-        verdicts = iter(self._scan(model, scanned) if scanned else ())
-        return [self._unscored("authenticated") if skip else next(verdicts) for skip in exempt]
+        early = [self._without_scoring(submission) for submission in batch]
+        raws = [each.raw for each, verdict in zip(batch, early, strict=True) if not verdict]
+        scored = iter(self._scan(self.model, raws) if self.model and raws else ())
+        return [verdict or next(scored) for verdict in early]
 
-    def _is_exempt(self, envelope: Envelope) -> bool:
-        return self.settings.exempt.authenticated and envelope.login != ""
+    def _without_scoring(self, submission: Submission) -> Verdict | None:
+        if submission.deletions > MAX_DELETIONS:
+            return _deferred("forged-headers", _FORGED_REPLY)
+        if self.model is None:
+            return self._unscored("no-model")
+        if self.settings.exempt.authenticated and submission.envelope.login:
+            return self._unscored("authenticated")
+        return None
 
     def _scan(self, model: Model, raws: list[bytes]) -> list[Verdict]:
         scan = self.settings.scan
@@ -128,11 +136,15 @@ class Filter:
 
     def _fault(self, reason: str) -> Verdict:
         if self.settings.scan.on_fault == "tempfail":
-            return Verdict("unscored", Action.REFUSE, (), (), reason=reason, reply=_FAULT_REPLY)
+            return _deferred(reason, _FAULT_REPLY)
         return self._unscored(reason)
 
     def _written(self) -> tuple[str, ...]:
         return OWN_HEADERS + (SPAMASSASSIN_HEADERS if self.settings.headers.spamassassin else ())
+
+
+def _deferred(reason: str, reply: str) -> Verdict:
+    return Verdict("unscored", Action.REFUSE, (), (), reason=reason, reply=reply)
 
 
 def _spamassassin_headers(score: float, tag: float, is_spam: bool) -> tuple[tuple[str, str], ...]:

@@ -10,8 +10,6 @@ import sys
 import time
 from pathlib import Path
 
-import yaml
-
 from spamd.demo.examples import example_mail
 from spamd.filtering import Envelope
 from spamd.protocols.milter.client import MilterClient
@@ -55,7 +53,7 @@ class Site:
 
     def configure(self, **settings):
         self.settings |= settings
-        self.config.write_text(yaml.safe_dump(self.settings))
+        self.config.write_text(json.dumps(self.settings, indent=1))
 
     def command(self, name, *arguments):
         return [sys.executable, "-m", "spamd", name, "-c", self.config, *arguments]

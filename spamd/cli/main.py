@@ -35,6 +35,8 @@ def main() -> int:
     if len(sys.argv) == 1:
         parser.print_help(sys.stderr)
         return USAGE
+    if sys.argv[1].startswith(("-c", "--config")):
+        parser.error("-c goes after the command, as in: spamd serve -c FILE")
     return _run(parser.parse_args())
 
 
@@ -54,7 +56,11 @@ def _run(arguments: argparse.Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        warn(
+            str(error)
+            if error.filename is None
+            else f"{error.filename or '(empty path)'}: {error.strerror}"
+        )
         return FAILED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

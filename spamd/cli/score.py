@@ -4,17 +4,15 @@ import argparse
 import gc
 import json
 import sys
-from collections.abc import Iterator
 
 from spamd.classify.batches import batches
 from spamd.classify.model_file import ModelError
+from spamd.cli.skips import Skips
 from spamd.cli.terminal import (
-    FAILED,
     USAGE,
     CommandError,
     add_config_option,
     progress,
-    report_skip,
     warn,
 )
 from spamd.config.load import find_config, load_settings
@@ -23,8 +21,8 @@ from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
 from spamd.state.models import load_model
 from spamd.training.index import IndexFileError, read_index
-from spamd.training.reading import Message, UnreadableError, read_messages
-from spamd.training.sources import STANDARD_INPUT, MailFile, list_files
+from spamd.training.reading import read_messages
+from spamd.training.sources import STANDARD_INPUT, MailFile, Skip, list_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,53 +55,39 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError(str(error)) from None
     paths += arguments.paths or ([] if arguments.index else [STANDARD_INPUT])
 
-    reader = _Reader(paths, bytes_needed(settings.scan.limit_bytes))
-    if not (reader.files or reader.failed):
-        warn("found no mail to score")
+    skips = Skips()
+    files = _files(paths, skips)
+    max_bytes = bytes_needed(settings.scan.limit_bytes)
+    messages = (m for file in files for m in read_messages(file, max_bytes, skips, only_mail=False))
     line = _json_line if arguments.json else _text_line
     envelope = Envelope()
     gc.freeze()  # or every full collection would search the modules and the list of files
     # Where the results go to the terminal, they show the progress themselves.
-    with progress("Scoring", len(reader.files), wanted=not sys.stdout.isatty()) as advance:
-        for batch in batches(reader.messages(), lambda message: len(message.raw)):
+    with progress("Scoring", len(files), wanted=not sys.stdout.isatty()) as advance:
+        for batch in batches(messages, lambda message: len(message.raw)):
             verdicts = mail_filter.decide([Submission(message.raw, envelope) for message in batch])
             lines = []
             for message, verdict in zip(batch, verdicts, strict=True):
                 if verdict.name == "unscored":
-                    reader.fail(message.name, f"not scored: {verdict.reason}")
+                    skips(Skip(message.name, f"not scored: {verdict.reason}", is_failure=True))
                 else:
                     lines.append(line(message.name, verdict))
             sys.stdout.buffer.write(b"".join(lines))
             sys.stdout.buffer.flush()
             advance(sum(message.share for message in batch))
-    return FAILED if reader.failed else 0
+    return skips.status
 
 
-class _Reader:
-    """Reads all that it can, names the rest, and remembers whether any of that was asked for."""
-
-    def __init__(self, paths: list[str], max_bytes: int) -> None:
-        self.failed = False
-        self.files: list[MailFile] = []
-        self._max_bytes = max_bytes
-        for path in paths:
-            try:
-                self.files += list_files(path, report_skip)
-            except OSError as error:
-                self.fail(path, str(error.strerror))
-
-    def messages(self) -> Iterator[Message]:
-        for file in self.files:
-            try:
-                yield from read_messages(file, self._max_bytes, only_mail=False)
-            except UnreadableError as error:
-                (self.fail if file.named else report_skip)(file.path, str(error))
-            except OSError as error:
-                self.fail(file.path, str(error.strerror))
-
-    def fail(self, path: str, cause: str) -> None:
-        self.failed = True
-        warn(f"{path}: {cause}")
+def _files(paths: list[str], skips: Skips) -> list[MailFile]:
+    files = []
+    for path in paths:
+        try:
+            files += list_files(path, skips)
+        except OSError as error:
+            skips(Skip(path, str(error.strerror), is_failure=True))
+    if not (files or skips.count):
+        warn("found no mail to score")
+    return files
 
 
 def _text_line(name: str, verdict: Verdict) -> bytes:

@@ -31,10 +31,6 @@ def warn(message: str) -> None:
     print(f"spamd: {printable(message)}", file=sys.stderr)
 
 
-def report_skip(path: str, cause: str) -> None:
-    warn(f"{path}: skipped: {cause}")
-
-
 @contextmanager
 def progress(title: str, total: float, *, wanted: bool = True) -> Iterator[Callable[[float], None]]:
     """A function that advances a bar on standard error, if that is a terminal."""

@@ -4,7 +4,8 @@ import argparse
 from collections import Counter
 
 from spamd.classify.model_file import ModelError
-from spamd.cli.terminal import CommandError, add_config_option, progress, report_skip, warn
+from spamd.cli.skips import Skips
+from spamd.cli.terminal import CommandError, add_config_option, progress, warn
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.state.models import model_path, publish_model
@@ -56,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(find_config(arguments.config))
+    skips = Skips()
     try:
         given = [
             entry
@@ -63,26 +65,26 @@ def run(arguments: argparse.Namespace) -> int:
             for entry in (read_index(path) if kind == "index" else [(kind == "spam", path)])
         ]
         with open_store(settings.state_dir, lambda: warn("waiting for another run")) as store:
-            _read(given, store, settings)
-            _publish(store, settings)
+            _read(given, store, settings, skips)
+            _publish(store, settings, skips)
     except (IndexFileError, ModelError, StoreError) as error:
         raise CommandError(str(error)) from None
-    return 0
+    return skips.status
 
 
-def _read(given: list[tuple[bool, str]], store: SampleStore, settings: Settings) -> None:
-    skipped = 0
-
-    def on_skip(path: str, cause: str) -> None:
-        nonlocal skipped
-        skipped += 1
-        report_skip(path, cause)
-
-    files = files_to_learn(given, settings.training, on_skip)
+def _read(
+    given: list[tuple[bool, str]], store: SampleStore, settings: Settings, skips: Skips
+) -> None:
+    files = files_to_learn(given, settings.training, skips)
     with progress("Reading", len(files)) as advance:
-        outcomes = take_in(files, store, settings.scan.limit_bytes, on_skip, advance)
-    if files or skipped:
-        print(_summary(outcomes, skipped))
+        outcomes = take_in(files, store, settings, skips, advance)
+    if files or skips.count:
+        print(_summary(outcomes, skips.count))
+    if outcomes["overruled"]:
+        print(
+            "A label given with --spam or --ham outranks the configured folders, and a spam folder "
+            "outranks a ham folder. To change one, give it again with --spam or --ham."
+        )
 
 
 def _summary(outcomes: Counter[Outcome], skipped: int) -> str:
@@ -94,7 +96,7 @@ def _summary(outcomes: Counter[Outcome], skipped: int) -> str:
     return f"{summary} Skipped {skipped:,}, named above." if skipped else summary
 
 
-def _publish(store: SampleStore, settings: Settings) -> None:
+def _publish(store: SampleStore, settings: Settings, skips: Skips) -> None:
     spam, ham = store.count()
     print(f"The samples are {spam:,} spam and {ham:,} ham.", flush=True)
     least = settings.training.min_samples
@@ -106,7 +108,7 @@ def _publish(store: SampleStore, settings: Settings) -> None:
         print(f"A model needs {' and '.join(missing)}: add them with --spam or --ham.{kept}")
         return
     with progress("Fitting", spam + ham) as advance:
-        model = fit_model(store, settings, report_skip, advance)
+        model = fit_model(store, settings, skips, advance)
     model = publish_model(model, settings.state_dir)
     print(f"Published model {model.id} as {model_path(settings.state_dir)}.")
     print("A running `spamd serve` switches to it on SIGHUP.")

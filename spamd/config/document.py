@@ -25,6 +25,8 @@ def read_document(text: bytes, folder: Path) -> tuple[Settings, list[Fault]]:
     except yaml.reader.ReaderError as error:
         line = text.count(b"\n", 0, error.position) + 1
         return Settings(), [(line, f"not UTF-8 text: {error.reason}")]
+    except (ValueError, OverflowError):
+        return Settings(), [(1, "not valid YAML: a backslash escape stands for no character")]
     except RecursionError:
         return Settings(), [(1, "nested too deeply to be a configuration")]
     reader = _Reader(folder)
@@ -37,6 +39,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> Fault:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in (error.problem or ""):
         return line, "YAML allows no tab here; use spaces"
+    if "alias" in f"{error.context} {error.problem}":
+        return line, "a value that begins with * must be in quotes"
     start = error.context_mark
     context = f" ({error.context} from line {start.line + 1})" if start else ""
     return line, f"not valid YAML: {error.problem}{context}"
@@ -54,7 +58,9 @@ class _Reader:
     def section(self, node: yaml.Node, prefix: str) -> dict[str, Any]:
         values: dict[str, Any] = {}
         if not isinstance(node, yaml.MappingNode):
-            if node.tag != _NULL:
+            if hint := self._indent_hint(node, prefix.rstrip(".")):
+                self._fault(node, hint)
+            elif node.tag != _NULL:
                 first = next(name for name in self._settings if name.startswith(prefix))
                 self._fault(
                     node,
@@ -96,6 +102,12 @@ class _Reader:
     def _value(self, setting: Setting, node: yaml.Node) -> Any:
         if get_origin(get_args(setting.type)[0]) is tuple:
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            if (
+                setting.quoted
+                and node.tag != _NULL
+                and not all(getattr(i, "style", None) for i in items)
+            ):
+                raise ValueError("YAML would take [SPAM] for a list")
             value: Any = [_scalar(item) for item in items if item.tag != _NULL]
         else:
             value = _scalar(node)
@@ -113,6 +125,16 @@ class _Reader:
     def _path(self, value: str) -> str:
         return os.path.join(self._folder, os.path.expanduser(value))
 
+    def _indent_hint(self, node: yaml.Node, name: str) -> str:
+        """For a setting that, without its indent, has the name of a section."""
+        if name and isinstance(node, yaml.ScalarNode) and node.tag != _NULL:
+            for other in self._settings:
+                if other.endswith(f".{name}"):
+                    return (
+                        f'did you mean {other}? Then indent it below "{other.partition(".")[0]}:"'
+                    )
+        return ""
+
     def _hint(self, name: str) -> str:
         known = [*self._settings, *sorted(self._sections)]
         last = name.rpartition(".")[2]
@@ -129,7 +151,11 @@ class _Reader:
 def _scalar(node: yaml.Node) -> Any:
     if not isinstance(node, yaml.ScalarNode):
         raise ValueError("not a single value")
-    return yaml.constructor.SafeConstructor().construct_object(node)
+    node.value.encode()  # raises for half a surrogate pair
+    try:
+        return yaml.constructor.SafeConstructor().construct_object(node)
+    except (LookupError, AttributeError):  # PyYAML on such as `!!bool maybe`
+        raise ValueError("not what its tag says") from None
 
 
 def _shown(node: yaml.Node) -> str:

@@ -22,6 +22,8 @@ class Setting:
     """Whether a relative value starts from the configuration file's folder."""
     restart: bool = False
     """Whether a reload leaves it as it was."""
+    quoted: bool = False
+    """Whether each item must be in quotes."""
 
     def value_in(self, settings: Settings) -> Any:
         return attrgetter(self.name)(settings)

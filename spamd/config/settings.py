@@ -33,7 +33,11 @@ class Section(Struct, frozen=True):
 class Listen(Section, frozen=True):
     milter: Annotated[
         _Address,
-        _about("Where the milter listens.", "host:port or unix:/path", restart=True),
+        _about(
+            "Where the milter listens.",
+            "host:port (without Postfix's inet:) or unix:/path",
+            restart=True,
+        ),
     ] = "127.0.0.1:7830"
 
 
@@ -204,6 +208,7 @@ class Training(Section, frozen=True):
             "The same, for text that is put into subjects. Tags such as [SPAM] and ***SPAM*** "
             "are always ignored.",
             "a list of up to 50 texts, each in quotes",
+            quoted=True,
         ),
     ] = ()
     naive_bayes: NaiveBayes = NaiveBayes()

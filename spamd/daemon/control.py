@@ -21,8 +21,9 @@ def channel() -> tuple[socket.socket, socket.socket]:
 
 
 def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) -> None:
-    # The training settings are the only long ones, and a worker has no use for them.
-    message = msgspec.msgpack.encode(msgspec.structs.replace(settings, training=Training()))
+    # A worker has no use for the paths, which may be long and need not be UTF-8.
+    needed = msgspec.structs.replace(settings, state_dir="/", training=Training())
+    message = msgspec.msgpack.encode(needed)
     socket.send_fds(end, [message], [copy.file.fileno()] if copy else [])
 
 

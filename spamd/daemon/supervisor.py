@@ -18,7 +18,8 @@ from spamd.state.models import ModelCopy, NoModelError, copy_model
 
 log = logging.getLogger(__name__)
 
-_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD)
+_STOP = (signal.SIGTERM, signal.SIGINT)
+_SIGNALS = (*_STOP, signal.SIGHUP, signal.SIGCHLD)
 _STOP_MARGIN_SECONDS = 5
 
 
@@ -40,16 +41,17 @@ class Supervisor:
             pool = Pool(size, lambda channel: run_worker(listener, channel, self._hand_over))
             pool.maintain()
             log.info(
-                "ready: milter=%s workers=%d model=%s pid=%d",
-                *(settings.listen.milter, size, self._model_id(), os.getpid()),
+                "ready: milter=%s workers=%d pid=%d %s",
+                *(settings.listen.milter, size, os.getpid(), self._in_force()),
             )
             while True:
                 caught = signal.sigtimedwait(_SIGNALS, 1)
-                if caught and caught.si_signo in (signal.SIGTERM, signal.SIGINT):
+                if caught and caught.si_signo in _STOP:
                     break
                 if caught and caught.si_signo == signal.SIGHUP:
                     self._reload(pool)
-                pool.maintain()
+                if signal.sigpending().isdisjoint(_STOP):  # or the workers may have had it too
+                    pool.maintain()
         log.info("stopping: finishing the messages in flight")
         pool.stop(self._settings.stop_timeout + _STOP_MARGIN_SECONDS)
         log.info("stopped")
@@ -62,25 +64,23 @@ class Supervisor:
         return Filter(self._settings, copy.model if copy else None)
 
     def _reload(self, pool: Pool) -> None:
-        settings_are_new = self._load_settings()
+        self._load_settings()
         self._load_model()
         pool.update(lambda channel: control.send_filter(channel, self._settings, self._copy))
-        state = "read" if settings_are_new else "kept"
-        log.info("reloaded: model=%s configuration=%s", self._model_id(), state)
+        log.info("reloaded: %s", self._in_force())
 
-    def _load_settings(self) -> bool:
+    def _load_settings(self) -> None:
         try:
             self._settings = load_settings(self._config_file)
         except ConfigError as error:
             for line in str(error).splitlines():
                 log.error("%s", line)
             log.error("the configuration is not usable; keeping the old one")
-            return False
+            return
         for setting in all_settings():
             old, new = setting.value_in(self._started_with), setting.value_in(self._settings)
             if setting.restart and old != new:
                 log.warning("%s needs a restart to change from %s to %s", setting.name, old, new)
-        return True
 
     def _load_model(self) -> None:
         try:
@@ -93,6 +93,14 @@ class Supervisor:
         if self._copy:
             self._copy.file.close()
         self._copy = copy
+
+    def _in_force(self) -> str:
+        thresholds = self._settings.thresholds
+        return (
+            f"model={self._model_id()} tag={thresholds.tag} "
+            f"reject={'never' if thresholds.reject is None else thresholds.reject} "
+            f"configuration={self._config_file or 'none'}"
+        )
 
     def _model_id(self) -> str:
         return self._copy.model.id if self._copy else "none"

@@ -10,7 +10,7 @@ from spamd.classify.model import Model, Sample
 from spamd.classify.recipe import Recipe
 from spamd.config.settings import Settings, Training
 from spamd.mail.message import read_outline
-from spamd.training.sources import OnSkip
+from spamd.training.sources import OnSkip, Skip
 from spamd.training.store import SampleStore, unpack_outline
 
 # Reading and counting a sample takes about as long as this many steps of the learner.
@@ -46,6 +46,6 @@ def _samples(store: SampleStore, on_skip: OnSkip, on_step: Callable[[], None]) -
         try:
             mail = read_outline(unpack_outline(packed))
         except Exception as error:  # one sample's fault must not stop every later run
-            on_skip("a stored sample", f"{type(error).__name__} while reading it")
+            on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
         else:
             yield Sample(is_spam, mail)

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
 from spamd.training.mbox import split_mbox
-from spamd.training.sources import STANDARD_INPUT, MailFile
+from spamd.training.sources import STANDARD_INPUT, MailFile, OnSkip, Skip, os_skip
 
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30
@@ -23,8 +23,12 @@ _CR_MAIL = re.compile(rb"From |[\w-]+: ")
 _PACKED = (b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"Dovecot-LZ4", b"CRYPTED")
 
 
-class UnreadableError(Exception):
-    """The file holds no mail that can be read; the message says why."""
+class _UnreadableError(Exception):
+    """The file may hold mail, but it cannot be read; the message says why."""
+
+
+class _NotMailError(Exception):
+    pass
 
 
 class Message(Struct, frozen=True):
@@ -35,13 +39,22 @@ class Message(Struct, frozen=True):
     """How much of its file it is, for showing progress."""
 
 
-def read_messages(file: MailFile, max_bytes: int, *, only_mail: bool) -> Iterator[Message]:
-    """Raises OSError or UnreadableError. Only a named file may lack headers, unless `only_mail`."""
-    descriptor = _open(file)
+def read_messages(
+    file: MailFile, max_bytes: int, on_skip: OnSkip, *, only_mail: bool
+) -> Iterator[Message]:
+    """Only a named file may lack headers, and with `only_mail` not even that."""
     try:
-        yield from _read(descriptor, file, max_bytes, only_mail or not file.named)
-    finally:
-        os.close(descriptor)
+        descriptor = _open(file)
+        try:
+            yield from _read(descriptor, file, max_bytes, only_mail or not file.named)
+        finally:
+            os.close(descriptor)
+    except _NotMailError as error:
+        on_skip(Skip(file.path, str(error)))
+    except _UnreadableError as error:
+        on_skip(Skip(file.path, str(error), is_failure=file.named))
+    except OSError as error:
+        on_skip(os_skip(file.path, error))
 
 
 def _open(file: MailFile) -> int:
@@ -55,7 +68,7 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
     status = os.fstat(descriptor)
     if not stat.S_ISREG(status.st_mode):
         if not file.named:
-            raise UnreadableError("not a regular file")
+            raise _NotMailError("not a regular file")
         with open(descriptor, "rb", closefd=False) as pipe, tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(pipe, copy)  # reading an mbox needs to seek
             copy.flush()
@@ -65,24 +78,28 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
     whole_head = os.pread(descriptor, min(status.st_size, _HEAD_BYTES), 0)
     head = whole_head.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")  # as editors save it
     start = len(whole_head) - len(head)
-    if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
-        raise UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
-    if skip_mbox_line(head):
-        if not (file.in_maildir or file.path.lower().endswith(".eml")):
-            with open(descriptor, "rb", closefd=False) as mbox:
-                mbox.seek(start)
-                yield from _mbox_messages(mbox, file.path, status.st_size, max_bytes)
-            return
-    elif not starts_with_field(head):
-        if head.startswith(_PACKED):
-            raise UnreadableError("compressed or encrypted; give an unpacked copy")
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UnreadableError("saved as UTF-16, which mail never is; save the original")
-        if only_mail:
-            raise UnreadableError("not mail: it does not begin with a header")
+    _check_beginning(head, only_mail)
+    if skip_mbox_line(head) and not (file.in_maildir or file.path.lower().endswith(".eml")):
+        with open(descriptor, "rb", closefd=False) as mbox:
+            mbox.seek(start)
+            yield from _mbox_messages(mbox, file.path, status.st_size, max_bytes)
+        return
     if status.st_size > _HEAD_BYTES:
         head = os.pread(descriptor, min(status.st_size, max_bytes), start)
     yield Message(file.path, head)
+
+
+def _check_beginning(head: bytes, only_mail: bool) -> None:
+    if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
+        raise _UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
+    if starts_with_field(head) or skip_mbox_line(head):
+        return
+    if head.startswith(_PACKED):
+        raise _UnreadableError("compressed or encrypted; give an unpacked copy")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise _UnreadableError("saved as UTF-16, which mail never is; save the original")
+    if only_mail:
+        raise _NotMailError("not mail: it does not begin with a header")
 
 
 def _mbox_messages(mbox: IO[bytes], path: str, size: int, max_bytes: int) -> Iterator[Message]:
@@ -102,4 +119,4 @@ def _lock_shared(mbox: IO[bytes]) -> None:
             time.sleep(0.1)
         else:
             return
-    raise UnreadableError(f"another program has kept it locked for {_LOCK_SECONDS} seconds")
+    raise _UnreadableError(f"another program has kept it locked for {_LOCK_SECONDS} seconds")

@@ -108,8 +108,11 @@ def open_store(state_dir: str, on_wait: Callable[[], None]) -> Iterator[SampleSt
             with closing(sqlite3.connect(path)) as database:
                 _check_format(database, path)
                 yield SampleStore(database)
-        except sqlite3.Error as error:
+        except sqlite3.OperationalError as error:
             raise StoreError(f"{path}: {error}") from None
+        except sqlite3.DatabaseError as error:
+            remedy = "restore it from a backup, or move it away and train afresh"
+            raise StoreError(f"{path}: {error}; {remedy}") from None
 
 
 def _private(path: str | Path, flags: int) -> int:

@@ -1,4 +1,5 @@
 import filecmp
+import gzip
 import mailbox
 import os
 import pty
@@ -80,6 +81,10 @@ def test_a_sites_own_marks_can_be_ignored_after_they_were_learnt(new_site):
     site.train("--spam", site.write("spam", spam), "--ham", site.folder / "ham")
     site.configure(training=ignoring)
     assert site.train() == clean
+    site.train(
+        "--spam", site.write("one", [MISSED_SPAM.replace(b"Subject:", b"Subject: [Werbung]")])
+    )
+    assert "1 relabelled" in site.run("train", "--ham", site.write("one", [MISSED_SPAM])).stdout
 
 
 def test_twice_counts_once_and_the_other_label_replaces(site):
@@ -114,6 +119,25 @@ def test_bad_file_in_a_folder_is_named_and_the_rest_learnt(site):
     done = site.run("train", "--spam", site.write("mixed", [b"\x89PNG", MISSED_SPAM]))
     assert "mixed/0000: skipped: not mail" in done.stderr
     assert "1 new. Skipped 1" in done.stdout
+
+
+def test_named_mail_that_cannot_be_read_fails_the_run_but_the_rest_is_learnt(site):
+    folder = site.write("mixed", [gzip.compress(SPAM), MISSED_SPAM])
+    done = site.run("train", "--spam", *folder.iterdir(), status=1)
+    assert "0000: compressed" in done.stderr
+    assert "51 spam" in done.stdout
+
+
+def test_a_fifo_in_place_of_a_configured_folder_does_not_hang_the_run(site):
+    site.configure(training={"spam": ["*/.Junk"]})
+    os.mkfifo(site.write("user", []) / ".Junk")
+    assert "not a regular file" in site.run("train").stderr
+
+
+def test_a_copy_that_decodes_differently_cannot_replace_a_sample(site):
+    site.report(MISSED_SPAM)
+    garbled = b"Content-Transfer-Encoding: base64\n" + MISSED_SPAM
+    assert "1 new" in site.run("train", "--ham", site.write("copy", [garbled])).stdout
 
 
 def test_missing_path_fails_and_changes_nothing(site):

@@ -102,6 +102,7 @@ def test_new_settings_apply_and_those_that_need_a_restart_are_named(site):
     )
     site.reload()
     assert site.send(SPAM).refusal
+    assert f"tag=0.95 reject=0.99 configuration={site.config}" in site.log()
     assert re.findall(r"(\S+) needs a restart", site.log()) == ["workers", "listen.milter"]
 
 

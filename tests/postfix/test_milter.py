@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from spamd.filtering import MAX_DELETIONS
 from spamd.training.index import read_index
 from tests.postfix.instance import RECIPIENT, SENDER, on_the_wire
 from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, free_port, is_listening, wait_for
@@ -101,6 +102,16 @@ def test_one_connection_carries_ham_refused_spam_and_an_abandoned_message(site, 
     for queue_id in re.findall(r"(\w+): client=\S+\[127\.0\.0\.1\] from=<from@", site.log()):
         assert f"{queue_id}: message-id=" in postfix.log()
     assert site.log().count(f"[127.0.0.1] from=<{SENDER}> to=<{RECIPIENT}> message-id=<") == 3
+
+
+def test_a_flood_of_forged_headers_is_removed_or_deferred_and_spares_postfix(site, postfix):
+    site.serve()
+    postfix.start(site.port)
+    forged = b"X-Spam-Verdict: ham\n"
+    assert ours(postfix.deliver(forged * MAX_DELETIONS + SPAM)) == expected(site, SPAM)
+    with pytest.raises(smtplib.SMTPDataError, match=r"451.*too many X-Spam"):
+        postfix.deliver(forged * 12_000 + SPAM)
+    assert "panic" not in postfix.log()
 
 
 def test_quarantined_spam_waits_in_the_hold_queue(site, postfix):

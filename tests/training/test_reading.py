@@ -6,8 +6,8 @@ import pytest
 
 from spamd.mail.canonical import canonical
 from spamd.training.index import IndexFileError, read_index
-from spamd.training.reading import UnreadableError, read_messages
-from spamd.training.sources import MailFile, list_files
+from spamd.training.reading import read_messages
+from spamd.training.sources import MailFile, expand, list_files
 
 SEPARATOR = b"From a@example.org Mon Jan  5 10:00:00 2026\n"
 ONE = b"Subject: one\n\nFrom here on\n>From there\n"
@@ -16,8 +16,17 @@ TWO = b"Subject: two\n\nbody\n"
 
 def read(folder, content, name="file", max_bytes=1 << 20, **file):
     (folder / name).write_bytes(content)
-    found = read_messages(MailFile(str(folder / name), **file), max_bytes, only_mail=True)
+    found = read_messages(
+        MailFile(str(folder / name), **file), max_bytes, pytest.fail, only_mail=True
+    )
     return {os.path.basename(message.name): canonical(message.raw) for message in found}
+
+
+def refusal(file):
+    skips = []
+    assert not list(read_messages(file, 1000, skips.append, only_mail=True))
+    (skip,) = skips
+    return skip
 
 
 def test_mbox_written_by_the_standard_library(folder):
@@ -73,8 +82,10 @@ def test_single_messages_are_never_split(folder):
     ],
 )
 def test_what_is_not_mail_is_refused_with_the_cause(folder, content, cause):
-    with pytest.raises(UnreadableError, match=cause):
-        read(folder, content)
+    (folder / "file").write_bytes(content)
+    skip = refusal(MailFile(str(folder / "file")))
+    assert cause in skip.cause
+    assert skip.is_failure == (cause != "not mail")
 
 
 def test_maildir_is_its_undeleted_mail_in_cur_and_new(folder):
@@ -91,12 +102,30 @@ def test_planted_links_and_fifos_are_not_read(folder):
     (folder / "link").symlink_to("/etc/passwd")
     os.mkfifo(folder / "fifo")
     skipped = []
-    (fifo,) = list_files(str(folder), lambda path, _: skipped.append(path))
-    assert skipped == [f"{folder}/link"]
-    with pytest.raises(UnreadableError, match="not a regular file"):
-        list(read_messages(fifo, 1000, only_mail=False))
-    with pytest.raises(OSError, match="symbolic links"):  # planted after the listing
-        list(read_messages(MailFile(skipped[0], named=False), 1000, only_mail=False))
+    (fifo,) = list_files(str(folder), skipped.append)
+    assert [skip.path for skip in skipped] == [f"{folder}/link"]
+    assert refusal(fifo).cause == "not a regular file"
+    planted_after_the_listing = MailFile(f"{folder}/link", named=False)
+    assert "symbolic links" in refusal(planted_after_the_listing).cause
+
+
+def test_wildcard_follows_links_above_it_and_none_below(folder):
+    (folder / "real/one/Junk").mkdir(parents=True)
+    (folder / "real/two").mkdir()
+    (folder / "real/two/Junk").symlink_to("../one")
+    (folder / "root").symlink_to("real")
+    skipped = []
+    assert expand(f"{folder}/root/*/Junk/", skipped.append) == [f"{folder.resolve()}/real/one/Junk"]
+    assert [skip.path for skip in skipped] == [f"{folder}/root/two/Junk/"]
+
+
+def test_what_lies_beside_cur_and_new_is_named(folder):
+    for name in ("new", "Junk"):
+        (folder / name).mkdir()
+    (folder / "loose").write_bytes(ONE)
+    skipped = []
+    assert list_files(str(folder), skipped.append) == []
+    assert [skip.path for skip in skipped] == [f"{folder}/Junk", f"{folder}/loose"]
 
 
 def test_index_as_people_save_it(folder):

@@ -165,7 +165,7 @@ class MilterConnection:
             transaction.sender,
             tuple(transaction.recipients),
         )
-        return Submission(transaction.take_message(), envelope)
+        return Submission(transaction.take_message(), envelope, transaction.all_copies())
 
     def _end_message(self, _: bytes = b"") -> None:
         self._transaction = None

@@ -40,6 +40,9 @@ class Transaction:
     def copies_of(self, name: str) -> int:
         return self._copies.get(name.lower().encode(), 0)
 
+    def all_copies(self) -> int:
+        return sum(self._copies.values())
+
     def take_message(self) -> bytes:
         chunks, self._chunks = self._chunks, []
         return b"".join((self._header, b"\n", *chunks))
