@@ -185,10 +185,10 @@ def test_sighup_in_mid_message_switches_the_model_on_the_same_connection(site, p
 def test_sigterm_finishes_a_message_that_has_only_just_begun(site, postfix):
     site.serve()
     postfix.start(site.port, milter_default_action="tempfail")
-    with postfix.connect() as client:
+    with site.connect() as idle, postfix.connect() as client:
         client.mail(SENDER)
         site.daemon.terminate()
-        wait_for(lambda: not is_listening(site.port), lambda: "the listener to close")
+        assert idle.recv(1) == b""
         client.rcpt(RECIPIENT)
         assert client.data(on_the_wire(HAM))[0] == 250
         assert site.daemon.wait(30) == 0
