@@ -6,6 +6,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from bench.modern import modern_mail
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 
-SECTIONS = ("accuracy", "score", "milter", "hostile")
+SECTIONS = ("accuracy", "train", "score", "milter", "hostile")
 ROUNDS = 3
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset")
 
@@ -50,6 +51,8 @@ def main() -> None:
                     each.learn(entries)
             modern = _modern(folder / "modern", 1000, 0)
             heavy = _modern(folder / "heavy", 100, 2 << 20)
+            if "train" in sections:
+                _training(folder, entries, modern)
             if "score" in sections:
                 _scoring(ours, bogofilter, entries, modern, heavy)
             if "milter" in sections:
@@ -60,7 +63,7 @@ def main() -> None:
 
 
 def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
-    messages = ((False, modern_mail(number, attachment_bytes)) for number in range(count))
+    messages = ((n % 2 == 0, modern_mail(n, attachment_bytes)) for n in range(count))
     return corpus.write_messages(messages, folder)
 
 
@@ -78,6 +81,19 @@ def _accuracy(ours: Spamd, peers: list[Spamd | Bogofilter | Rspamd], entries: li
             f"At {threshold}, spamd flags {(ham >= cut).sum()} of {len(ham):,} ham "
             f"and misses {(spam < cut).sum()} of {len(spam):,} spam."
         )
+
+
+def _training(folder: Path, entries: list[Entry], modern: list[Entry]) -> None:
+    _heading("Training from nothing", "spamd", "bogofilter", "Ratio")
+    for title, files in (("The corpus", entries), ("1,000 modern", modern)):
+        seconds = []
+        for kind in (Spamd, Bogofilter):
+            fresh = kind(folder / f"{kind.name}-{len(files)}")
+            start = time.perf_counter()
+            fresh.learn(files)
+            seconds.append(time.perf_counter() - start)
+        own, other = seconds
+        _row(title, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.2f}x")
 
 
 def _scoring(

@@ -9,8 +9,9 @@ import re
 
 _NAME_END = r"(?![^\s/>])"
 # A quote opens a value only after a name and "=", and a ">" inside one does not end the tag.
-_VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)|)"""
-_ATTRIBUTES = rf"(?>[\s/]*+[^\s/>][^\s/>=]*+{_VALUE})*+[\s/]*+"
+_VALUE = r"""\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)"""
+_USUAL = r"""(?>[ ][a-z-]++="[^"]*+")*+"""  # adds nothing but speed
+_ATTRIBUTES = rf"{_USUAL}(?:(?=>)|(?>[\s/]*+[^\s/>][^\s/>=]*+(?:{_VALUE}|))*+[\s/]*+)"
 # These hide text only if they are closed, as some readers show the rest. The search for the end
 # gives up at the next start, or it would be quadratic.
 _COMMENT = r"!--(?:-?|[^-]*+(?>-(?!-!?>)(?<!<!-)[^-]*+)*+--!?)(?=>)"
@@ -48,9 +49,10 @@ def read_html(markup: str) -> tuple[str, str]:
     """The text outside tags, comments, styles and scripts; and the attributes of links."""
     pieces = _MARKUP.split(markup)  # text, then the pattern's four groups, and so on
     link_attributes = " ".join(filter(None, pieces[1::5]))
-    pieces[1::5] = pieces[2::5] = [None] * (len(pieces) // 5)
-    pieces[4::5] = map(_SEPARATORS.get, pieces[4::5])
-    text = "".join(filter(None, pieces))
+    shown: list[str | None] = [None] * (len(pieces) // 5 * 2 + 1)
+    shown[::2] = pieces[::5]
+    shown[1::2] = map(_SEPARATORS.get, pieces[4::5], pieces[3::5])
+    text = "".join(filter(None, shown))
     return _unescaped(text), _unescaped(link_attributes, only_numeric=True)
 
 
