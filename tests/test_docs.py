@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.site import ROOT
@@ -6,3 +8,13 @@ from tests.site import ROOT
 @pytest.mark.parametrize("name", ["postfix-main.cf", "junk.sieve"])
 def test_readme_shows_the_snippets_that_the_tests_use(name):
     assert (ROOT / "config" / name).read_text() in (ROOT / "README.md").read_text()
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / (path or page.name)).read_text()
+            headings = [
+                line.lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", text)
+            ]
+            assert not anchor or anchor in headings, f"{page.name}: {path}#{anchor}"
