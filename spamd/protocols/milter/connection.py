@@ -146,7 +146,7 @@ class MilterConnection:
 
     def _header(self, payload: bytes) -> None:
         separator = b":" if self._flags & wire.LEADING_SPACE else b": "
-        (self._transaction or self._current()).add_header(payload, separator)
+        self._current().add_header(payload, separator)
 
     def _body(self, payload: bytes) -> None:
         self._current().add_body(payload)
