@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from string import Template
 
 from bench.corpus import Entry, write_index
+from bench.ports import free_port, is_listening
 
 # What is measured runs on one core; the load generator and rspamd's Redis share another.
 SERVER_CORE, *_others = sorted(os.sched_getaffinity(0))
@@ -24,7 +24,7 @@ class Spamd:
 
     def __init__(self, folder: Path, classifier: str = "weighted") -> None:
         folder.mkdir()
-        self.port = _free_port()
+        self.port = free_port()
         self._folder = folder
         self._config = folder / "spamd.yaml"
         self._config.write_text(
@@ -81,13 +81,13 @@ class Rspamd:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
-        self.port, self._controller = _free_port(), _free_port()
+        self.port, self._controller = free_port(), free_port()
         self._folder = folder
         template = Template(Path(__file__).with_name("rspamd.conf").read_text())
         (folder / "empty.lua").touch()
         (folder / "rspamd.conf").write_text(
             template.substitute(
-                folder=folder, milter=self.port, controller=self._controller, dns=_free_port()
+                folder=folder, milter=self.port, controller=self._controller, dns=free_port()
             )
         )
 
@@ -155,15 +155,9 @@ def _server(command: Sequence[object], core: int, log: Path) -> Iterator[None]:
             server.terminate()
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def _await_port(port: int, log: Path) -> None:
     for _ in range(300):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
+        if is_listening(port):
+            return
         time.sleep(0.1)
     raise RuntimeError(f"nothing listens on port {port}:\n{log.read_text()}")

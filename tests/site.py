@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from bench.ports import free_port
 from spamd.demo.examples import example_mail
 from spamd.filtering import Envelope
 from spamd.protocols.milter.client import MilterClient
@@ -29,16 +30,6 @@ def wait_for(condition, what, seconds=30):
         assert time.monotonic() < give_up, f"timed out waiting for {what()}"
         time.sleep(0.01)
     return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Site:

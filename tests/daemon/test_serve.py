@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from bench.ports import free_port, is_listening
 from spamd.protocols.milter.client import session_writes
 from spamd.training.index import read_index
-from tests.site import ENVELOPE, HAM, MISSED_SPAM, SPAM, free_port, is_listening, wait_for
+from tests.site import ENVELOPE, HAM, MISSED_SPAM, SPAM, wait_for
 
 
 def verdict(outcome):

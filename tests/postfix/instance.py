@@ -6,7 +6,8 @@ import shutil
 import smtplib
 import subprocess
 
-from tests.site import ROOT, free_port, is_listening, wait_for
+from bench.ports import free_port, is_listening
+from tests.site import ROOT, wait_for
 
 POSTFIX = shutil.which("postfix") or shutil.which("postfix", path="/usr/sbin")
 SENDER, RECIPIENT = "from@example.net", "inbox@example.org"

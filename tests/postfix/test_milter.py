@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from bench import corpus
+from bench.ports import free_port, is_listening
 from spamd.filtering import MAX_DELETIONS
-from spamd.training.index import read_index
 from tests.postfix.instance import RECIPIENT, SENDER, on_the_wire
-from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, free_port, is_listening, wait_for
+from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, wait_for
 
 PROTOCOLS = pytest.mark.parametrize("protocol", [2, 6])
 AWKWARD_HAM = (
@@ -231,18 +232,16 @@ def test_documented_sieve_rule_files_only_spam(site, postfix):
 
 def test_whole_corpus_gets_the_probability_of_spamd_score(new_site, postfix, corpora):
     index = corpora / "spamassassin/index"
-    entries = list(read_index(str(index)))
+    entries = corpus.load(index)
     # Few samples, so that most probabilities are far from 0 and 1 and show small differences.
-    few = [f"{'spam' if is_spam else 'ham'} {path}\n" for is_spam, path in entries[::25]]
-    (new_site.folder / "few").write_text("".join(few))
-    new_site.train("--index", new_site.folder / "few")
+    new_site.train("--index", corpus.write_index(entries[::25], new_site.folder / "few"))
     scores = new_site.scores("--index", index)
     new_site.serve()
     postfix.start(new_site.port, milter_default_action="tempfail")
     with postfix.connect() as client:
-        for number, (_, path) in enumerate(entries):
+        for number, entry in enumerate(entries):
             client.sendmail(
-                f"{number}@example.net", RECIPIENT, on_the_wire(Path(path).read_bytes())
+                f"{number}@example.net", RECIPIENT, on_the_wire(entry.path.read_bytes())
             )
     new_site.await_log("time=", len(entries))
     logged = re.findall(r" from=<(\d+)@\S+ to=\S+ message-id=\S* probability=(\S+)", new_site.log())
