@@ -8,13 +8,7 @@ import sys
 from spamd.classify.batches import batches
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import (
-    USAGE,
-    CommandError,
-    add_config_option,
-    progress,
-    warn,
-)
+from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, warn
 from spamd.config.load import find_config, load_settings
 from spamd.filtering import Envelope, Filter, Submission, Verdict
 from spamd.mail.canonical import bytes_needed

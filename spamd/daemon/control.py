@@ -27,7 +27,7 @@ def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) 
     socket.send_fds(end, [message], [copy.file.fileno()] if copy else [])
 
 
-def receive_filter(end: socket.socket, current: Filter) -> Filter | None:
+def receive_filter(end: socket.socket) -> Filter | None:
     """The next filter, or None if the supervisor is gone."""
     try:
         message, descriptors, _, _ = socket.recv_fds(end, _MAX_MESSAGE_BYTES, 1)
@@ -35,7 +35,7 @@ def receive_filter(end: socket.socket, current: Filter) -> Filter | None:
         return None
     if not message:
         return None
-    model = current.model
+    model = None
     for descriptor in descriptors:
         try:
             model = map_model(descriptor, verify=False)

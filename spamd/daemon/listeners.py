@@ -42,12 +42,7 @@ def _bind_tcp(address: str) -> socket.socket:
 
 
 def _bind_unix(path: str, group: str | None) -> socket.socket:
-    try:
-        group_id = (
-            -1 if group is None else int(group) if group.isdecimal() else grp.getgrnam(group)[2]
-        )
-    except KeyError:
-        raise OSError(f'milter.socket_group names "{group}", which is no group') from None
+    group_id = -1 if group is None else _group_id(group)
     if not os.path.isdir(os.path.dirname(path)):
         raise OSError(f"there is no folder {os.path.dirname(path)} that this user can enter")
     _remove_stale_socket(path)
@@ -67,6 +62,13 @@ def _bind_unix(path: str, group: str | None) -> socket.socket:
     finally:
         os.umask(umask)
     return listener
+
+
+def _group_id(group: str) -> int:
+    try:
+        return int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
+    except KeyError:
+        raise OSError(f'milter.socket_group names "{group}", which is no group') from None
 
 
 def _remove_stale_socket(path: str) -> None:

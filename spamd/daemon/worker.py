@@ -34,7 +34,7 @@ async def _serve(
     stop = asyncio.Event()
 
     def on_control() -> None:
-        if mail_filter := control.receive_filter(supervisor, queue.filter):
+        if mail_filter := control.receive_filter(supervisor):
             queue.filter = mail_filter
             with suppress(OSError):
                 supervisor.send(b".")

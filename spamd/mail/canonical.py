@@ -63,8 +63,8 @@ class Canonical(Struct, frozen=True):
         fields = [(name, value.split()) for name, value in self.fields if name in _IDENTIFYING]
         digest = hashlib.sha256(ascii(fields).encode())
         digest.update(self.body)
-        # Samples are learnt in order of id. With the subject last, a tag that only the site's
-        # settings know of does not change that order.
+        # Samples are learnt in order of id. With the subject last, a tag that the site starts to
+        # ignore only after it was stored does not change that order.
         return digest.digest()[:16] + hashlib.sha256(self.subject.encode()).digest()[:8]
 
 

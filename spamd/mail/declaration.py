@@ -6,11 +6,11 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
 
-from spamd.mail.headers import Field
+from spamd.mail.headers import CONTENT_FIELDS, Field
 
 _MAX_VALUE_BYTES = 128 << 10  # Postfix cuts a header at 100 KiB
 _MAX_FILENAME_BYTES = 400
-_RELEVANT = frozenset((b"content-type", b"content-transfer-encoding", b"content-disposition"))
+_RELEVANT = frozenset(CONTENT_FIELDS)
 
 _LEAD = rb"\s*+(?>\([^)]*+\)\s*+)*+"
 _TYPE = re.compile(_LEAD + rb"([\w.+-]{1,40})\s*+/\s*+([\w.+-]{1,100})")

@@ -23,9 +23,10 @@ _MESSAGE_ID = re.compile(
     rb"(?:[^\r\n][^\n]*+\n)*?message-id%s(%s)" % (_COLON, _VALUE), re.IGNORECASE
 )
 
+CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 ESSENTIAL = {
     name: re.compile(rb"\n%s%s(%s)" % (name, _COLON, _VALUE), re.IGNORECASE)
-    for name in b"content-type content-transfer-encoding content-disposition subject from".split()
+    for name in (*CONTENT_FIELDS, b"subject", b"from")
 }
 """The fields that decide what a reader sees. No amount of other fields may hide them."""
 

@@ -55,7 +55,7 @@ def outline(message: Canonical) -> Outline:
 
 def _part(span: Span, content: bytes) -> Part:
     declared = span.declared
-    filename = decode_words(declared.filename) if declared.filename else ""
+    filename = decode_words(declared.filename)
     return Part(
         declared.type, declared.charset, declared.encoding, filename, span.alternative, content
     )
