@@ -14,9 +14,9 @@ from spamd.filtering import Envelope, Filter, Submission, Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
 from spamd.state.models import load_model
-from spamd.training.index import IndexFileError, read_index
-from spamd.training.reading import read_messages
-from spamd.training.sources import STANDARD_INPUT, MailFile, Skip, list_files
+from spamd.training.sources.index import IndexFileError, read_index
+from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files
+from spamd.training.sources.reading import read_messages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

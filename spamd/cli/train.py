@@ -10,8 +10,8 @@ from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.state.models import model_path, publish_model
 from spamd.training.fitting import fit_model
-from spamd.training.index import IndexFileError, read_index
 from spamd.training.intake import Outcome, files_to_learn, take_in
+from spamd.training.sources.index import IndexFileError, read_index
 from spamd.training.store import SampleStore, StoreError, open_store
 
 _OUTCOMES: dict[Outcome, str] = {

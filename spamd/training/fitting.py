@@ -10,7 +10,7 @@ from spamd.classify.model import Model, Sample
 from spamd.classify.recipe import Recipe
 from spamd.config.settings import Settings, Training
 from spamd.mail.message import read_outline
-from spamd.training.sources import OnSkip, Skip
+from spamd.training.sources.paths import OnSkip, Skip
 from spamd.training.store import SampleStore, unpack_outline
 
 # Reading and counting a sample takes about as long as this many steps of the learner.

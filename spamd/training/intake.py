@@ -12,8 +12,8 @@ from spamd.config.settings import Settings, Training
 from spamd.mail.canonical import bytes_needed, canonical
 from spamd.mail.outline import outline
 from spamd.training.fitting import recipe_for
-from spamd.training.reading import read_messages
-from spamd.training.sources import MailFile, OnSkip, Skip, expand, list_files, os_skip
+from spamd.training.sources.paths import MailFile, OnSkip, Skip, expand, list_files, os_skip
+from spamd.training.sources.reading import read_messages
 from spamd.training.store import SYSADMIN, SampleStore
 
 Outcome = Literal["new", "known", "relabelled", "overruled"]

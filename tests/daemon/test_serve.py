@@ -13,7 +13,7 @@ import pytest
 
 from bench.ports import free_port, is_listening
 from spamd.protocols.milter.client import session_writes
-from spamd.training.index import read_index
+from spamd.training.sources.index import read_index
 from tests.site import ENVELOPE, HAM, MISSED_SPAM, SPAM, wait_for
 
 

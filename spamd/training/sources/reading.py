@@ -14,8 +14,8 @@ from typing import IO
 from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
-from spamd.training.mbox import split_mbox
-from spamd.training.sources import STANDARD_INPUT, MailFile, OnSkip, Skip, os_skip
+from spamd.training.sources.mbox import split_mbox
+from spamd.training.sources.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, os_skip
 
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30
