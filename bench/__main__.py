@@ -11,12 +11,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from bench import corpus
-from bench.accuracy import by_label, one_minus_auc, replay
+from bench.accuracy import by_label, replay
 from bench.corpus import Entry
 from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, Spamd
 from bench.hostile import HOSTILE
 from bench.load import run_load
 from bench.modern import modern_mail
+from spamd.classify.measures import one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 

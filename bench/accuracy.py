@@ -24,10 +24,3 @@ def replay(mail_filter: Spamd | Bogofilter | Rspamd, entries: Sequence[Entry]) -
 def by_label(scores: Sequence[float], entries: Sequence[Entry]) -> tuple[np.ndarray, np.ndarray]:
     is_spam = np.array([entry.is_spam for entry in entries[WARM_UP:]])
     return np.array(scores)[is_spam], np.array(scores)[~is_spam]
-
-
-def one_minus_auc(spam: np.ndarray, ham: np.ndarray) -> float:
-    """The chance that a random ham scores above a random spam; a tie counts half."""
-    ham = np.sort(ham)
-    below = ham.searchsorted(spam, "left") + ham.searchsorted(spam, "right")
-    return 1 - float(below.sum()) / 2 / len(spam) / len(ham)

@@ -74,16 +74,66 @@ training:
   # more errors, and its probabilities are nearly always 0 or 1. Takes weighted or naive-bayes.
   classifier: weighted
 
-  # Folders, Maildirs or mboxes that every `spamd train` reads as spam. Shell-style wildcards
-  # work. Takes a list of paths.
+  # Where users put spam: Junk folders with their subfolders, mboxes or IMAP folders. A whole
+  # Maildir or IMAP account stands for its Junk folders. Paths may have wildcards. Takes a list
+  # of paths, or of URLs such as imaps://USER@HOST/FOLDER, with no password.
   spam: []
 
-  # The same, for ham. Takes a list of paths.
+  # Where users keep ham. A Maildir or an IMAP account stands for all its folders but Junk,
+  # Trash, Drafts and Sent. Takes a list of paths, or of URLs such as imaps://USER@HOST/FOLDER,
+  # with no password.
   ham: []
+
+  # A shared folder or mailbox to which users drag spam, or forward it as an attachment. Takes a
+  # list of paths, or of URLs such as imaps://USER@HOST/FOLDER, with no password.
+  reports: []
+
+  # The addresses that deliver to training.reports, besides the one that its path or login
+  # names. Mail to them is never refused, and only trusted forwards are learnt. Takes a list of
+  # up to 100 mail addresses.
+  report_addresses: []
+
+  # Forwards count if the sender logged in, or sent them from one of these networks. List your
+  # own relays too: for a content filter, that is 127.0.0.1. Takes a list of IP addresses or
+  # networks, such as 192.0.2.0/24.
+  report_networks: []
+
+  # For a server that keeps no ham: the daemon spools a sample of the mail that it does not
+  # flag, and what nobody reports within grace_days is learnt as ham. Takes true or false.
+  collect: false
+
+  # Mailboxes and folders not to learn from, with all below them. Shell-style wildcards work. An
+  # address also covers what that user reports, and collected mail to them. Takes a list of
+  # paths, IMAP URLs or mail addresses.
+  exclude: []
+
+  # Names that your users' Junk folders have, besides the common ones. Takes a list of folder
+  # names.
+  junk_names: []
+
+  # How long mail must lie in an inbox, or in Junk by our own verdict, before it is learnt. A
+  # user's correction never waits. Takes a number of days, 0 or more.
+  grace_days: 3
+
+  # A sample expires this long after it was first seen or last moved. Takes a number of days, 0
+  # or more.
+  max_age_days: 180
+
+  # This many of the newest spam, and as many ham, do not expire, so that a quiet site keeps a
+  # good model. It counts as min_samples at the least. Takes a whole number, 0 or more.
+  keep_newest: 1000
+
+  # The most samples that a model is fitted to. The newest are kept. Takes a whole number from 2
+  # to 10000000.
+  max_samples: 100000
 
   # No model is published until there are this many spam and this many ham. Takes a whole
   # number, 1 or more.
   min_samples: 50
+
+  # Where sources are configured, `spamd status` fails once no run has brought the model up to
+  # date for this long. Takes a number of hours above 0.
+  stale_hours: 25
 
   # Headers that your own servers or an earlier filter add, besides the common ones that are
   # always ignored. Shell-style wildcards work. Takes a list of up to 200 header names, without
@@ -93,6 +143,18 @@ training:
   # The same, for text that is put into subjects. Tags such as [SPAM] and ***SPAM*** are always
   # ignored. Takes a list of up to 50 texts, each in quotes.
   ignore_subject_tags: []
+
+  imap:
+    # The file that holds the password of the IMAP sources. In its name, {user} and {host} stand
+    # for each source's own. Takes a path or null.
+    password_file: null
+
+    # The PEM file of the authority that signed the server's certificate, or of that certificate
+    # itself. With null, the system's authorities are trusted. Takes a path or null.
+    ca_file: null
+
+    # Give up on a server that is silent for this long. Takes a number of seconds above 0.
+    timeout: 60
 
   naive_bayes:
     # Count every occurrence of a word, or each word once a message. Takes multinomial or

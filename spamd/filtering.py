@@ -5,7 +5,7 @@ import math
 import signal
 import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Literal, NoReturn
@@ -13,6 +13,7 @@ from typing import Literal, NoReturn
 from spamd.classify.model import Model
 from spamd.classify.odds import log_odds_of, probability_of
 from spamd.classify.scoring import log_odds
+from spamd.config.mailboxes import excluded_addresses, is_among, report_addresses
 from spamd.config.settings import Settings
 from spamd.mail.message import parse_mails
 
@@ -80,7 +81,29 @@ class Filter:
         early = [self._without_scoring(submission) for submission in batch]
         raws = [each.raw for each, verdict in zip(batch, early, strict=True) if not verdict]
         scored = iter(self._scan(self.model, raws) if self.model and raws else ())
-        return [verdict or next(scored) for verdict in early]
+        verdicts = [verdict or next(scored) for verdict in early]
+        return [
+            replace(verdict, name="spam", action=Action.ACCEPT, reply="")
+            if verdict.name == "reject" and self._is_report(submission.envelope)
+            else verdict
+            for submission, verdict in zip(batch, verdicts, strict=True)
+        ]
+
+    def is_collected(self, envelope: Envelope, verdict: Verdict) -> bool:
+        """Whether `training.collect` may take the message for ham, should nobody report it."""
+        training = self.settings.training
+        return (
+            training.collect
+            and (verdict.name == "ham" or verdict.reason == "no-model")
+            and not (envelope.login or self._is_report(envelope))
+            and not any(
+                is_among(each, excluded_addresses(training)) for each in envelope.recipients
+            )
+        )
+
+    def _is_report(self, envelope: Envelope) -> bool:
+        addresses = report_addresses(self.settings.training)
+        return any(is_among(recipient, addresses) for recipient in envelope.recipients)
 
     def _without_scoring(self, submission: Submission) -> Verdict | None:
         if submission.deletions > MAX_DELETIONS:

@@ -13,6 +13,10 @@ from spamd.mail.message import Mail
 class Sample:
     is_spam: bool
     mail: Mail
+    weight: float = 1.0
+    """How much its label counts, above 0 and up to 1."""
+    number: int = 0
+    """The caller's, for leaving it out of a fit."""
 
 
 class Summary(Struct, frozen=True, forbid_unknown_fields=True):

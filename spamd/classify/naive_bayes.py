@@ -1,14 +1,16 @@
 """The textbook classifier on the words of subject and body."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamd.classify.examples import Examples
+from spamd.classify.features import GROUPS
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import SLOTS, Slots, Table, distinct
+from spamd.classify.table import SLOTS, Slots, distinct
 from spamd.classify.words import word_slots
 from spamd.mail.message import Mail
 
@@ -16,16 +18,21 @@ MAX_WEIGHT = 15.0
 """Without smoothing, a word seen in one class only would be certain proof."""
 
 
-def fit(samples: Iterable[Sample], recipe: Recipe) -> Model:
-    table = Table.empty()
-    messages = {True: 0, False: 0}
+def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
     for sample in samples:
-        messages[sample.is_spam] += 1
-        np.add.at(table.counts(sample.is_spam), _slots(sample.mail, recipe), np.uint32(1))
+        examples.add(sample, [0] * GROUPS, _slots(sample.mail, recipe))
+
+
+def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
+    counts = examples.count()
+    table, messages = counts.table, counts.messages
+    on_progress(sum(messages.values()))
 
     known = (table.spam | table.ham).nonzero()
-    in_spam = likelihoods(table.spam[known], messages[True], recipe)
-    in_ham = likelihoods(table.ham[known], messages[False], recipe)
+    in_spam, in_ham = (
+        likelihoods(counts.weighed[is_spam][known], counts.weights[is_spam], recipe)
+        for is_spam in (True, False)
+    )
     with np.errstate(divide="ignore"):
         table.weights[known] = np.log(in_spam / in_ham).clip(-MAX_WEIGHT, MAX_WEIGHT)
 
@@ -34,12 +41,14 @@ def fit(samples: Iterable[Sample], recipe: Recipe) -> Model:
     return Model(Summary(recipe, messages[True], messages[False], prior), table)
 
 
-def likelihoods(counts: NDArray[np.uint32], messages: int, recipe: Recipe) -> NDArray[np.float64]:
+def likelihoods(
+    counts: NDArray[np.float32], messages: float, recipe: Recipe
+) -> NDArray[np.float64]:
     """P(word | class) for each known word, from its count in that class."""
     if recipe.counting == "presence":
         total, outcomes = messages, 2  # a message has the word or lacks it
     else:
-        total, outcomes = int(counts.sum()), len(counts)
+        total, outcomes = float(counts.sum(dtype=np.float64)), len(counts)
     return (counts.astype(np.float64) + recipe.smoothing) / (
         total + recipe.smoothing * outcomes or 1
     )

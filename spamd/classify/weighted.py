@@ -1,20 +1,16 @@
-"""Fit the default classifier: Naive Bayes counts, corrected by logistic regression.
+"""Fit the default classifier: Naive Bayes counts, corrected by logistic regression."""
 
-Features are computed once and kept in a scratch file, so memory does not grow with the samples.
-"""
-
-import struct
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from spamd.classify.batches import batches
-from spamd.classify.features import GROUPS, Features, weighted_features
+from spamd.classify.examples import Counts, Examples
+from spamd.classify.features import Features, weighted_features
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import WORDS, Table
+from spamd.classify.table import WORDS, distinct
 from spamd.classify.words import word_slots
 
 PASSES = 3
@@ -27,32 +23,29 @@ _WRONG_LABELS = 0.05
 """The share of labels assumed wrong. A sample that contradicts all the rest then pulls little."""
 _NEGLIGIBLE_ERROR = 1e-4
 
-_RECORD = struct.Struct(f"=?{GROUPS}I")
 
-
-def fit(
-    samples: Iterable[Sample], recipe: Recipe, scratch: IO[bytes], on_step: Callable[[], None]
-) -> Model:
-    """`on_step` is called for each sample in each of the `PASSES` that follow the counting."""
-    table = Table.empty()
-    messages = {True: 0, False: 0}
+def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
     for batch in batches(samples, lambda sample: len(sample.mail.text)):
         features = weighted_features([sample.mail for sample in batch], recipe)
         for sample, own in zip(batch, features.each(), strict=True):
-            messages[sample.is_spam] += 1
-            counts = table.counts(sample.is_spam)
-            counts[own.slots] += 1
-            counts[word_slots(sample.mail, recipe, WORDS)] += 1  # a repeated index adds once
-            scratch.write(_RECORD.pack(sample.is_spam, *own.sizes) + own.slots.tobytes())
+            words = distinct(word_slots(sample.mail, recipe, WORDS))
+            examples.add(sample, own.sizes.tolist(), np.concatenate((own.slots, words)))
 
-    _start_from_counts(table, messages)
+
+def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
+    counts = examples.count()
+    table, messages = counts.table, counts.messages
+    _start_from(counts)
     squares = np.full(WORDS.start, _FIRST_SQUARES, np.float32)
     # Both classes weigh the same in all, so the prior is even odds whatever the folders' sizes.
-    importance = {label: sum(messages.values()) / 2 / count for label, count in messages.items()}
+    half = sum(messages.values()) / 2
+    importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
     for _ in range(PASSES):
-        for is_spam, own in _replay(scratch):
-            on_step()
-            error = importance[is_spam] * _error(own.weigh(table.weights)[0], is_spam)
+        for example in examples:
+            on_progress(1 / PASSES)
+            own = Features(example.slots[: sum(example.sizes)], np.array(example.sizes))
+            error = _error(own.weigh(table.weights)[0], example.is_spam)
+            error *= importance[example.is_spam] * example.weight
             if abs(error) > _NEGLIGIBLE_ERROR:
                 slots = own.slots.astype(np.intp)
                 gradient = (own.scales() * error).astype(np.float32).repeat(own.sizes)
@@ -61,12 +54,15 @@ def fit(
     return Model(Summary(recipe, messages[True], messages[False], prior_log_odds=0.0), table)
 
 
-def _start_from_counts(table: Table, messages: dict[bool, int]) -> None:
+def _start_from(counts: Counts) -> None:
+    table = counts.table
     known = (table.spam | table.ham)[: WORDS.start].nonzero()
     # Smooth the rates, not the counts, or every rare feature would speak for the smaller class.
-    smoothing = 2 / sum(messages.values())
-    in_spam = table.spam[known] / messages[True] + smoothing
-    in_ham = table.ham[known] / messages[False] + smoothing
+    smoothing = 2 / sum(counts.messages.values())
+    in_spam, in_ham = (
+        counts.weighed[is_spam][known] / counts.weights[is_spam] + smoothing
+        for is_spam in (True, False)
+    )
     table.weights[known] = _BAYES_SHARE * np.log(in_spam / in_ham)
 
 
@@ -76,11 +72,3 @@ def _error(log_odds: float, is_spam: bool) -> float:
     agreement = probability_of(sign * log_odds)
     trusted = (1 - 2 * _WRONG_LABELS) * agreement
     return sign * (1 - agreement) * trusted / (_WRONG_LABELS + trusted)
-
-
-def _replay(scratch: IO[bytes]) -> Iterator[tuple[bool, Features]]:
-    scratch.seek(0)
-    while record := scratch.read(_RECORD.size):
-        is_spam, *sizes = _RECORD.unpack(record)
-        slots = np.frombuffer(scratch.read(4 * sum(sizes)), np.uint32)
-        yield is_spam, Features(slots, np.array(sizes))

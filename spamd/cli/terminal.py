@@ -31,10 +31,14 @@ def warn(message: str) -> None:
     print(f"spamd: {printable(message)}", file=sys.stderr)
 
 
+def say_waiting() -> None:
+    warn("waiting for another run")
+
+
 @contextmanager
 def progress(title: str, total: float, *, wanted: bool = True) -> Iterator[Callable[[float], None]]:
     """A function that advances a bar on standard error, if that is a terminal."""
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and total and sys.stderr.isatty()):
         yield lambda _: None
         return
     from rich.console import Console  # noqa: PLC0415 - scripts should not pay for rich

@@ -1,25 +1,26 @@
 """`spamd train`."""
 
 import argparse
-from collections import Counter
 
 from spamd.classify.model_file import ModelError
+from spamd.cli.reload import reload_daemons
+from spamd.cli.report import counts_text, print_table, result_text, source_name
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import CommandError, add_config_option, progress, warn
+from spamd.cli.terminal import FAILED, CommandError, add_config_option, progress, say_waiting, warn
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
-from spamd.state.models import model_path, publish_model
-from spamd.training.fitting import fit_model
-from spamd.training.intake import Outcome, files_to_learn, take_in
-from spamd.training.sources.index import IndexFileError, read_index
-from spamd.training.store import SampleStore, StoreError, open_store
+from spamd.state.models import is_withdrawn, usable_model
+from spamd.state.record import Stock
+from spamd.training.fitting import Fitter
+from spamd.training.intake.direct import list_given, read_arguments
+from spamd.training.intake.tally import Tally
+from spamd.training.publishing import Outcome, Publisher
+from spamd.training.run import TrainingRun
+from spamd.training.sources.index import IndexFileError
+from spamd.training.store.database import StoreError
+from spamd.training.store.session import open_store
 
-_OUTCOMES: dict[Outcome, str] = {
-    "new": "new",
-    "known": "already known",
-    "relabelled": "relabelled",
-    "overruled": "left with the other label",
-}
+_OVERRULED = "of the known keep the other label: the sysadmin, or more users, gave them that"
 
 
 class _InOrder(argparse.Action):
@@ -49,66 +50,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar=metavar,
             help=about,
         )
+    for switch, about in (
+        ("--dry-run", "show what a run would do, and change nothing"),
+        ("--force", "publish even a model that fails the check"),
+        ("--resume", "end the hold that `spamd rollback` put on publishing"),
+    ):
+        parser.add_argument(switch, action="store_true", help=about)
     parser.epilog = (
-        "This adds to what was learnt before. A message given twice counts once, and one given "
-        "with the other label changes its label."
+        "Every run also reads what is new in the configured sources. A label that is given here "
+        "outranks them, until the message is given with the other one."
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(find_config(arguments.config))
     skips = Skips()
+    tally = Tally(skips)
     try:
-        given = [
-            entry
-            for kind, path in arguments.given
-            for entry in (read_index(path) if kind == "index" else [(kind == "spam", path)])
-        ]
-        with open_store(settings.state_dir, lambda: warn("waiting for another run")) as store:
-            _read(given, store, settings, skips)
-            _publish(store, settings, skips)
+        given = list_given(read_arguments(arguments.given), settings, tally)
+        with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
+            fitter = Fitter(store, settings, skips, progress)
+            publisher = Publisher(store, settings, fitter, arguments.force, arguments.resume)
+            outcome = TrainingRun(store, settings, tally, fitter, progress).run(
+                given, publisher, lambda stock, expired: _summarise(tally, stock, expired)
+            )
+            status = _conclude(outcome, settings, dry_run=arguments.dry_run)
     except (IndexFileError, ModelError, StoreError) as error:
         raise CommandError(str(error)) from None
-    return skips.status
+    return FAILED if tally.has_failed else status
 
 
-def _read(
-    given: list[tuple[bool, str]], store: SampleStore, settings: Settings, skips: Skips
-) -> None:
-    files = files_to_learn(given, settings.training, skips)
-    with progress("Reading", len(files)) as advance:
-        outcomes = take_in(files, store, settings, skips, advance)
-    if files or skips.count:
-        print(_summary(outcomes, skips.count))
-    if outcomes["overruled"]:
-        print(
-            "A label given with --spam or --ham outranks the configured folders, and a spam folder "
-            "outranks a ham folder. To change one, give it again with --spam or --ham."
-        )
+def _summarise(tally: Tally, stock: Stock, expired: int) -> None:
+    rows = []
+    for (role, source), counts in tally.sources.items():
+        remarks = [f"{count:,} skipped: {cause}" for cause, count in counts.skipped.items()]
+        remarks += [f"{counts.overruled:,} {_OVERRULED}"] if counts.overruled else []
+        numbers = counts.new, counts.relabelled, counts.known, counts.skipped.total()
+        rows.append((source_name(role, source), numbers, remarks))
+    if rows:
+        print_table(("New", "Relabelled", "Known", "Skipped"), rows)
+    if expired:
+        print(f"Expired, or over training.max_samples: {expired:,}.")
+    print(f"The samples are {counts_text(stock.samples)}.", flush=True)
 
 
-def _summary(outcomes: Counter[Outcome], skipped: int) -> str:
-    total = outcomes.total()
-    kinds = ", ".join(
-        f"{outcomes[key]:,} {text}" for key, text in _OUTCOMES.items() if outcomes[key]
-    )
-    summary = f"Read {total:,} message{'' if total == 1 else 's'}{kinds and ': '}{kinds}."
-    return f"{summary} Skipped {skipped:,}, named above." if skipped else summary
-
-
-def _publish(store: SampleStore, settings: Settings, skips: Skips) -> None:
-    spam, ham = store.count()
-    print(f"The samples are {spam:,} spam and {ham:,} ham.", flush=True)
-    least = settings.training.min_samples
-    missing = [
-        f"{least - n} more {kind}" for kind, n in (("spam", spam), ("ham", ham)) if n < least
-    ]
-    if missing:
-        kept = " The published one stays." if model_path(settings.state_dir).exists() else ""
-        print(f"A model needs {' and '.join(missing)}: add them with --spam or --ham.{kept}")
-        return
-    with progress("Fitting", spam + ham) as advance:
-        model = fit_model(store, settings, skips, advance)
-    model = publish_model(model, settings.state_dir)
-    print(f"Published model {model.id} as {model_path(settings.state_dir)}.")
-    print("A running `spamd serve` switches to it on SIGHUP.")
+def _conclude(outcome: Outcome, settings: Settings, *, dry_run: bool) -> int:
+    text = result_text(outcome.result, outcome.detail)
+    is_refused = outcome.result == "refused"
+    if is_refused:
+        warn(text[0].lower() + text[1:])
+    elif dry_run and outcome.result == "published":
+        print("A new model would pass the check, and be published.")
+    else:
+        print(text, flush=True)
+    if dry_run:
+        print("This was a dry run: nothing has changed.")
+        return FAILED if is_refused else 0
+    # Even with no new model: the run that published it may have been killed before its signal.
+    model = usable_model(settings.state_dir)
+    if outcome.result == "too-few":
+        print("The published one stays." if model else "`spamd status` says how to get there.")
+    is_new = outcome.result == "published"
+    status = 0
+    if model or is_withdrawn(settings.state_dir):
+        status = reload_daemons(settings.state_dir, model.id if model else None, is_new=is_new)
+    return FAILED if is_refused else status

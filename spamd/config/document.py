@@ -3,16 +3,20 @@
 import difflib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import msgspec
 import yaml
 
+from spamd.config.agreement import disagreements
+from spamd.config.mailboxes import imap_source
 from spamd.config.schema import Setting, all_settings
 from spamd.config.settings import Settings
 
 Fault = tuple[int, str]
+_PASSWORD = re.compile(r"(://[^:/]*:).*@")
 _NULL = "tag:yaml.org,2002:null"
 
 
@@ -89,15 +93,9 @@ class _Reader:
         return values
 
     def check_agreement(self, settings: Settings) -> None:
-        if self._invalid & {"thresholds.tag", "thresholds.reject"}:
-            return
-        tag, reject = settings.thresholds.tag, settings.thresholds.reject
-        if reject is not None and reject < tag:
-            fault = f"thresholds.reject ({reject}) is below thresholds.tag ({tag})"
-            self.faults.append((self._lines["thresholds.reject"], f"{fault}: ham would be refused"))
-        if reject is None and settings.reject.action == "quarantine":
-            fault = "reject.action is quarantine, but without thresholds.reject nothing is held"
-            self.faults.append((self._lines["reject.action"], fault))
+        for names, fault in disagreements(settings):
+            if self._invalid.isdisjoint(names):
+                self.faults.append((next(self._lines[n] for n in names if n in self._lines), fault))
 
     def _value(self, setting: Setting, node: yaml.Node) -> Any:
         if get_origin(get_args(setting.type)[0]) is tuple:
@@ -118,11 +116,17 @@ class _Reader:
             if not isinstance(node, yaml.ScalarNode) or value is None:
                 raise
             value = msgspec.convert(node.value.lower(), setting.type)
-        if not setting.path:
-            return value
-        return self._path(value) if isinstance(value, str) else [self._path(v) for v in value]
+        if isinstance(value, tuple):
+            return [self._item(setting, item) for item in value]
+        return self._item(setting, value)
 
-    def _path(self, value: str) -> str:
+    def _item(self, setting: Setting, value: Any) -> Any:
+        if setting.check:
+            setting.check(value)
+        if not setting.path or value is None or imap_source(value):
+            return value
+        if setting.addresses and "@" in value and "/" not in value:
+            return value
         return os.path.join(self._folder, os.path.expanduser(value))
 
     def _indent_hint(self, node: yaml.Node, name: str) -> str:
@@ -160,7 +164,9 @@ def _scalar(node: yaml.Node) -> Any:
 
 def _shown(node: yaml.Node) -> str:
     if isinstance(node, yaml.ScalarNode):
-        return json.dumps(node.value[:80]) if node.value else "empty"
+        return (
+            json.dumps(_PASSWORD.sub(r"\1...@", node.value[:2000])[:80]) if node.value else "empty"
+        )
     if isinstance(node, yaml.SequenceNode):
         return f"[{', '.join(_shown(n) if n.id == 'scalar' else '...' for n in node.value[:5])}]"
     return "a mapping"

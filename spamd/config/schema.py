@@ -1,6 +1,6 @@
 """The settings as a table, for code that treats them all alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -20,6 +20,10 @@ class Setting:
     expects: str
     path: bool = False
     """Whether a relative value starts from the configuration file's folder."""
+    addresses: bool = False
+    """Whether a value with an @ and no slash is a mail address, and so not a path."""
+    check: Callable[[Any], object] | None = None
+    """Raises ValueError for an item that its type alone lets through."""
     restart: bool = False
     """Whether a reload leaves it as it was."""
     quoted: bool = False

@@ -1,5 +1,6 @@
 """Every setting, with its type, default and description. The loader and the example read this."""
 
+from ipaddress import ip_network
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -9,6 +10,8 @@ def _about(description: str, expects: str, **extra: Any) -> Meta:
     """`expects` completes "must be ...". For `extra`, see `schema.Setting`."""
     return Meta(description=description, extra={"expects": expects, **extra})
 
+
+DAY = 86_400
 
 _PORT = r"(?:[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
 _Address = Annotated[str, Meta(pattern=rf"^(?:unix:/[^\0]+|(?:[\w.-]+|\[[\w:.%]+\]):{_PORT})\Z")]
@@ -20,9 +23,15 @@ _Reply = Annotated[
 _Probability = Annotated[float, Meta(ge=0, le=1)]
 _Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 _Path = Annotated[str, Meta(pattern=r"^[^\0]+\Z")]
+IMAP_URL = rf"(?i:(imaps?))://([^:/\s]+)@([\w.-]+|\[[\w:.]+\])(?::({_PORT}))?(/[^\0-\x1f]*)?\Z"
+_Source = Annotated[str, Meta(pattern=rf"^(?:{IMAP_URL}|(?![\w+-]+://)[^\0]+\Z)")]
+_MailAddress = Annotated[str, Meta(pattern=r"^[^\s@<>,]{1,100}@[\w.-]{1,253}\Z")]
+_Days = Annotated[float, Meta(ge=0, le=1e5)]
 _HeaderName = Annotated[str, Meta(pattern=r"^[!-9;-~]{1,100}\Z")]
 _Tag = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,100}\Z")]
 _SECONDS = "a number of seconds above 0"
+_SOURCES = "a list of paths, or of URLs such as imaps://USER@HOST/FOLDER, with no password"
+_DAYS = "a number of days, 0 or more"
 _SWITCH = "true or false"
 
 
@@ -166,6 +175,30 @@ class NaiveBayes(Section, frozen=True):
     ] = "product"
 
 
+class Imap(Section, frozen=True):
+    password_file: Annotated[
+        _Path | None,
+        _about(
+            "The file that holds the password of the IMAP sources. In its name, {user} "
+            "and {host} stand for each source's own.",
+            "a path or null",
+            path=True,
+        ),
+    ] = None
+    ca_file: Annotated[
+        _Path | None,
+        _about(
+            "The PEM file of the authority that signed the server's certificate, or of that "
+            "certificate itself. With null, the system's authorities are trusted.",
+            "a path or null",
+            path=True,
+        ),
+    ] = None
+    timeout: Annotated[
+        _Seconds, _about("Give up on a server that is silent for this long.", _SECONDS)
+    ] = 60
+
+
 class Training(Section, frozen=True):
     classifier: Annotated[
         Literal["weighted", "naive-bayes"],
@@ -176,17 +209,99 @@ class Training(Section, frozen=True):
         ),
     ] = "weighted"
     spam: Annotated[
-        tuple[_Path, ...],
+        tuple[_Source, ...],
         _about(
-            "Folders, Maildirs or mboxes that every `spamd train` reads as spam. Shell-style "
-            "wildcards work.",
-            "a list of paths",
+            "Where users put spam: Junk folders with their subfolders, mboxes or IMAP folders. A "
+            "whole Maildir or IMAP account stands for its Junk folders. Paths may have wildcards.",
+            _SOURCES,
             path=True,
         ),
     ] = ()
     ham: Annotated[
-        tuple[_Path, ...], _about("The same, for ham.", "a list of paths", path=True)
+        tuple[_Source, ...],
+        _about(
+            "Where users keep ham. A Maildir or an IMAP account stands for all its folders but "
+            "Junk, Trash, Drafts and Sent.",
+            _SOURCES,
+            path=True,
+        ),
     ] = ()
+    reports: Annotated[
+        tuple[_Source, ...],
+        _about(
+            "A shared folder or mailbox to which users drag spam, or forward it as an attachment.",
+            _SOURCES,
+            path=True,
+        ),
+    ] = ()
+    report_addresses: Annotated[
+        Annotated[tuple[_MailAddress, ...], Meta(max_length=100)],
+        _about(
+            "The addresses that deliver to training.reports, besides the one that its path or "
+            "login names. Mail to them is never refused, and only trusted forwards are learnt.",
+            "a list of up to 100 mail addresses",
+        ),
+    ] = ()
+    report_networks: Annotated[
+        tuple[str, ...],
+        _about(
+            "Forwards count if the sender logged in, or sent them from one of these networks. List "
+            "your own relays too: for a content filter, that is 127.0.0.1.",
+            "a list of IP addresses or networks, such as 192.0.2.0/24",
+            check=ip_network,
+        ),
+    ] = ()
+    collect: Annotated[
+        bool,
+        _about(
+            "For a server that keeps no ham: the daemon spools a sample of the mail that it does "
+            "not flag, and what nobody reports within grace_days is learnt as ham.",
+            _SWITCH,
+        ),
+    ] = False
+    exclude: Annotated[
+        tuple[_Source, ...],
+        _about(
+            "Mailboxes and folders not to learn from, with all below them. Shell-style wildcards "
+            "work. An address also covers what that user reports, and collected mail to them.",
+            "a list of paths, IMAP URLs or mail addresses",
+            path=True,
+            addresses=True,
+        ),
+    ] = ()
+    junk_names: Annotated[
+        tuple[_Tag, ...],
+        _about(
+            "Names that your users' Junk folders have, besides the common ones.",
+            "a list of folder names",
+        ),
+    ] = ()
+    grace_days: Annotated[
+        _Days,
+        _about(
+            "How long mail must lie in an inbox, or in Junk by our own verdict, before it is "
+            "learnt. A user's correction never waits.",
+            _DAYS,
+        ),
+    ] = 3
+    max_age_days: Annotated[
+        _Days, _about("A sample expires this long after it was first seen or last moved.", _DAYS)
+    ] = 180
+    keep_newest: Annotated[
+        Annotated[int, Meta(ge=0)],
+        _about(
+            "This many of the newest spam, and as many ham, do not expire, so that a quiet site "
+            "keeps a good model. It counts as min_samples at the least.",
+            "a whole number, 0 or more",
+        ),
+    ] = 1000
+    max_samples: Annotated[
+        Annotated[int, Meta(ge=2, le=10_000_000)],
+        _about(
+            "The most samples that a model is fitted to. The newest are kept.",
+            "a whole number from 2 to 10000000",
+        ),
+    ] = 100_000
     min_samples: Annotated[
         Annotated[int, Meta(ge=1)],
         _about(
@@ -194,6 +309,14 @@ class Training(Section, frozen=True):
             "a whole number, 1 or more",
         ),
     ] = 50
+    stale_hours: Annotated[
+        Annotated[float, Meta(gt=0, le=1e6)],
+        _about(
+            "Where sources are configured, `spamd status` fails once no run has brought the model "
+            "up to date for this long.",
+            "a number of hours above 0",
+        ),
+    ] = 25
     ignore_headers: Annotated[
         Annotated[tuple[_HeaderName, ...], Meta(max_length=200)],
         _about(
@@ -211,7 +334,18 @@ class Training(Section, frozen=True):
             quoted=True,
         ),
     ] = ()
+    imap: Imap = Imap()
     naive_bayes: NaiveBayes = NaiveBayes()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.spam + self.ham + self.reports
+
+    def lacking(self, spam: int, ham: int) -> str:
+        """Such as "30 more spam"; empty if these are enough for a model."""
+        counts = {"spam": spam, "ham": ham}
+        least = self.min_samples
+        return " and ".join(f"{least - n} more {kind}" for kind, n in counts.items() if n < least)
 
 
 class Settings(Section, frozen=True):

@@ -4,12 +4,14 @@ A worker never reads either from disk, so all workers agree, and none waits for 
 """
 
 import os
+import pickle
 import socket
 
-import msgspec
+from msgspec.structs import replace
 
 from spamd.classify.model_file import map_model
-from spamd.config.settings import Settings, Training
+from spamd.config.mailboxes import excluded_addresses
+from spamd.config.settings import Settings
 from spamd.filtering import Filter
 from spamd.state.models import ModelCopy
 
@@ -21,9 +23,11 @@ def channel() -> tuple[socket.socket, socket.socket]:
 
 
 def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) -> None:
-    # A worker has no use for the paths, which may be long and need not be UTF-8.
-    needed = msgspec.structs.replace(settings, state_dir="/", training=Training())
-    message = msgspec.msgpack.encode(needed)
+    # These lists may be long, and a worker has no use for paths. Pickle takes any file name.
+    training = settings.training
+    addresses = tuple(excluded_addresses(training))
+    needed = replace(settings, training=replace(training, spam=(), ham=(), exclude=addresses))
+    message = pickle.dumps(needed)
     socket.send_fds(end, [message], [copy.file.fileno()] if copy else [])
 
 
@@ -41,4 +45,4 @@ def receive_filter(end: socket.socket) -> Filter | None:
             model = map_model(descriptor, verify=False)
         finally:
             os.close(descriptor)
-    return Filter(msgspec.msgpack.decode(message, type=Settings), model)
+    return Filter(pickle.loads(message), model)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from spamd.classify.batches import MAX_BATCH, batches
+from spamd.daemon.collector import Collector
 from spamd.daemon.logs import message_line
 from spamd.filtering import Filter, Submission, Verdict
 
@@ -24,6 +25,7 @@ class ScoringQueue:
         self.filter = mail_filter
         self.saw_traffic = False
         """Connections set this whenever they are served."""
+        self._collector = Collector()
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[Submission, Callable[[Verdict], None], float]] = []
 
@@ -46,3 +48,5 @@ class ScoringQueue:
                 on_verdict(verdict)
             for (submission, _, since), verdict in zip(batch, verdicts, strict=True):
                 log.info("%s", message_line(submission, verdict, now - since))
+                if self.filter.is_collected(submission.envelope, verdict):
+                    self._collector.offer(submission, self.filter.settings)

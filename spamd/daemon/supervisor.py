@@ -14,7 +14,9 @@ from spamd.daemon.listeners import listening
 from spamd.daemon.pool import Pool
 from spamd.daemon.worker import run_worker
 from spamd.filtering import Filter
-from spamd.state.models import ModelCopy, NoModelError, copy_model
+from spamd.mail.printable import printable
+from spamd.state.daemons import Presence, Serving, daemon_folder
+from spamd.state.models import ModelCopy, NoModelError, WithdrawnError, copy_model
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,10 @@ class Supervisor:
         self._config_file = config_file
         self._settings = self._started_with = load_settings(config_file)
         self._copy: ModelCopy | None = None
+        self._model_fault = ""
+        self._reloads = 0
+        self._presence = Presence()
+        self._is_unseen = False
 
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT."""
@@ -40,6 +46,7 @@ class Supervisor:
             gc.freeze()  # or a worker's collections would copy the pages that it shares with us
             pool = Pool(size, lambda channel: run_worker(listener, channel, self._hand_over))
             pool.maintain()
+            self._announce()
             log.info(
                 "ready: milter=%s workers=%d pid=%d %s",
                 *(settings.listen.milter, size, os.getpid(), self._in_force()),
@@ -52,6 +59,8 @@ class Supervisor:
                     self._reload(pool)
                 if signal.sigpending().isdisjoint(_STOP):  # or the workers may have had it too
                     pool.maintain()
+                self._announce()
+        self._presence.withdraw()
         log.info("stopping: finishing the messages in flight")
         pool.stop(self._settings.stop_timeout + _STOP_MARGIN_SECONDS)
         log.info("stopped")
@@ -66,8 +75,25 @@ class Supervisor:
     def _reload(self, pool: Pool) -> None:
         self._load_settings()
         self._load_model()
+        self._reloads += 1
         pool.update(lambda channel: control.send_filter(channel, self._settings, self._copy))
         log.info("reloaded: %s", self._in_force())
+
+    def _announce(self) -> None:
+        """Every second, since the state folder may be made, or made anew, at any time."""
+        model = self._copy.model.id if self._copy else None
+        collects = self._settings.training.collect
+        serving = Serving(model, printable(self._model_fault)[:500], collects, self._reloads)
+        try:
+            self._presence.announce(self._settings.state_dir, serving)
+            self._is_unseen = False
+        except OSError as error:
+            if not self._is_unseen:
+                log.warning(
+                    "`spamd train` and `spamd status` cannot find this daemon: %s; let it write %s",
+                    *(error.strerror, daemon_folder(self._settings.state_dir)),
+                )
+            self._is_unseen = True
 
     def _load_settings(self) -> None:
         try:
@@ -86,10 +112,17 @@ class Supervisor:
         try:
             copy = copy_model(self._settings.state_dir)
         except ModelError as error:
+            self._model_fault = str(error)
+            if isinstance(error, WithdrawnError):
+                self._replace_copy(None)
             level = logging.WARNING if isinstance(error, NoModelError) else logging.ERROR
             effect = f"keeping model {self._model_id()}" if self._copy else "mail passes unscored"
             log.log(level, "%s: %s", effect, error)
             return
+        self._model_fault = ""
+        self._replace_copy(copy)
+
+    def _replace_copy(self, copy: ModelCopy | None) -> None:
         if self._copy:
             self._copy.file.close()
         self._copy = copy

@@ -23,11 +23,14 @@ _MESSAGE_ID = re.compile(
     rb"(?:[^\r\n][^\n]*+\n)*?message-id%s(%s)" % (_COLON, _VALUE), re.IGNORECASE
 )
 
+
+def field_pattern(name: bytes) -> re.Pattern[bytes]:
+    """Finds the value of each such field in a header block that follows a line feed."""
+    return re.compile(rb"\n%s%s(%s)" % (name, _COLON, _VALUE), re.IGNORECASE)
+
+
 CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
-ESSENTIAL = {
-    name: re.compile(rb"\n%s%s(%s)" % (name, _COLON, _VALUE), re.IGNORECASE)
-    for name in (*CONTENT_FIELDS, b"subject", b"from")
-}
+ESSENTIAL = {name: field_pattern(name) for name in (*CONTENT_FIELDS, b"subject", b"from")}
 """The fields that decide what a reader sees. No amount of other fields may hide them."""
 
 

@@ -11,6 +11,7 @@ MAX_PARTS = 12_000
 MAX_PART_HEADER_BYTES = 2 << 20
 MAX_DASHED_LINES = 100_000
 ENCODED = frozenset(("base64", "quoted-printable"))
+EMBEDDED = ("message/rfc822", "message/global")
 EPILOGUE = Declaration("multipart/epilogue")
 OVERFLOW = Declaration("text/x-too-many-parts")
 """Stands for everything past the limits, which is then read as plain text."""
@@ -18,7 +19,6 @@ OVERFLOW = Declaration("text/x-too-many-parts")
 _SAMPLED_PARTS = 2000
 _SAMPLED_HEADER_BYTES = 500
 _WINDOW_BYTES = 16 << 10
-_EMBEDDED = ("message/rfc822", "message/global")
 
 
 class Span(Struct, frozen=True):
@@ -39,18 +39,19 @@ class _Multipart(Struct, frozen=True):
     is_digest: bool
 
 
-def find_parts(readings: Readings, body: bytes) -> list[Span]:
+def find_parts(readings: Readings, body: bytes, *, enter_messages: bool = True) -> list[Span]:
     """Every part of a body whose own headers have these readings."""
     if len(readings) == 1 and readings[0].boundary is None and not _is_embedded(readings):
         return [Span(readings[0], 0, len(body))]
-    return _Walk(body, readings).run()
+    return _Walk(body, readings, enter_messages).run()
 
 
 class _Walk:
     """Stands at the start of one part's content. Open multiparts are a list, so depth is free."""
 
-    def __init__(self, body: bytes, readings: Readings) -> None:
+    def __init__(self, body: bytes, readings: Readings, enter_messages: bool) -> None:
         self._body = body
+        self._enter_messages = enter_messages
         self._readings = readings
         self._start = 0
         self._spans: list[Span] = []
@@ -91,7 +92,7 @@ class _Walk:
         self._readings = self._headers[block]
 
     def _enter(self) -> None:
-        while _is_embedded(self._readings) and not self._is_full():
+        while self._enter_messages and _is_embedded(self._readings) and not self._is_full():
             self._leave(self._start)
             self._read_header(skip_mbox_line(self._body, self._start))
         boundaries = {each.boundary for each in self._readings if each.boundary is not None}
@@ -151,7 +152,7 @@ def _sample_encoded(body: bytes, start: int) -> Iterator[Span]:
 
 
 def _is_embedded(readings: Readings) -> bool:
-    return all(each.type in _EMBEDDED and each.encoding not in ENCODED for each in readings)
+    return all(each.type in EMBEDDED and each.encoding not in ENCODED for each in readings)
 
 
 def _dashed_lines(body: bytes) -> Iterator[tuple[int, bytes, int]]:

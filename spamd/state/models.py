@@ -3,17 +3,23 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from spamd.classify.model import Model
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model, write_model
+from spamd.state.files import draft_path, replacing, sync_folder
+from spamd.state.history import KeptModel, keep_model, thin_out
 
 
 class NoModelError(ModelError):
     """Nothing has been published yet."""
+
+
+class WithdrawnError(NoModelError):
+    """The model held mail that is to be forgotten, and too little is left for another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,26 +34,46 @@ def model_path(state_dir: str) -> Path:
     return Path(state_dir, "model")
 
 
-def publish_model(model: Model, state_dir: str) -> Model:
+def publish_model(model: Model, state_dir: str, labelled_at: int) -> Model:
     """Replace the published model in one step. The caller holds the training lock."""
-    path = model_path(state_dir)
-    draft = path.with_name("model.new")
-    draft.unlink(missing_ok=True)
-    try:
-        with draft.open("x+b") as file:
-            os.fchmod(file.fileno(), 0o644)  # the folder's mode decides who may read it
-            write_model(model, file)
-            os.fsync(file.fileno())
-            written = map_model(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(state_dir, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with replacing(model_path(state_dir)) as file:
+        write_model(model, file)
+        written = map_model(file.fileno())
+        os.fsync(file.fileno())
+        keep_model(state_dir, file.name, written.id, labelled_at)
+    _withdrawn_path(state_dir).unlink(missing_ok=True)
+    thin_out(state_dir, but=written.id)
     return written
+
+
+def republish(kept: KeptModel, state_dir: str) -> None:
+    path = model_path(state_dir)
+    draft = draft_path(path)
+    os.link(kept.path, draft)
+    draft.replace(path)
+    draft.unlink(missing_ok=True)  # between two links to one file, a rename does nothing
+    sync_folder(path.parent)
+
+
+def withdraw_model(state_dir: str) -> None:
+    """Unlike a model that is merely missing, this one a daemon gives up at its next reload."""
+    with replacing(_withdrawn_path(state_dir)):
+        pass
+    model_path(state_dir).unlink(missing_ok=True)
+
+
+def is_withdrawn(state_dir: str) -> bool:
+    return _withdrawn_path(state_dir).exists()
+
+
+def _withdrawn_path(state_dir: str) -> Path:
+    return Path(state_dir, "withdrawn")
+
+
+def usable_model(state_dir: str) -> Model | None:
+    with suppress(ModelError):
+        return load_model(state_dir)
+    return None
 
 
 def load_model(state_dir: str) -> Model:
@@ -77,8 +103,9 @@ def _published(state_dir: str) -> Iterator[IO[bytes]]:
         with path.open("rb") as file:
             yield file
     except FileNotFoundError:
-        raise NoModelError(
-            f"there is no model at {path}; make one with `spamd train --spam PATH --ham PATH`"
+        kind = WithdrawnError if is_withdrawn(state_dir) else NoModelError
+        raise kind(
+            f"there is no model at {path}; `spamd train` makes one once it has enough spam and ham"
         ) from None
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None

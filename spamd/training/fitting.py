@@ -1,20 +1,24 @@
-"""Fit a model to the stored samples, as the settings ask."""
+"""Fit models to stored samples, and score stored samples, as the settings ask."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import asdict
 
-from spamd.classify import naive_bayes, weighted
+from spamd.classify.batches import batches
+from spamd.classify.learner import Learner
 from spamd.classify.model import Model, Sample
+from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
+from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings, Training
 from spamd.mail.message import read_outline
+from spamd.training.labels.evidence import Evidence
+from spamd.training.progress import Progress
 from spamd.training.sources.paths import OnSkip, Skip
-from spamd.training.store import SampleStore, unpack_outline
-
-# Reading and counting a sample takes about as long as this many steps of the learner.
-_COUNTING_STEPS = 6
+from spamd.training.store.samples import DAMAGE
+from spamd.training.store.session import Store
 
 
 def recipe_for(training: Training) -> Recipe:
@@ -26,26 +30,51 @@ def recipe_for(training: Training) -> Recipe:
     )
 
 
-def fit_model(
-    store: SampleStore, settings: Settings, on_skip: OnSkip, on_progress: Callable[[float], None]
-) -> Model:
-    """Progress is counted in samples."""
-    recipe = recipe_for(settings.training)
-    if recipe.classifier == "naive-bayes":
-        return naive_bayes.fit(_samples(store, on_skip, lambda: on_progress(1)), recipe)
-    step = 1 / (_COUNTING_STEPS + weighted.PASSES)
-    samples = _samples(store, on_skip, lambda: on_progress(_COUNTING_STEPS * step))
-    # Beside the samples: the scratch file is as private as they are, and /tmp may be in memory.
-    with tempfile.TemporaryFile(dir=settings.state_dir) as scratch:
-        return weighted.fit(samples, recipe, scratch, lambda: on_progress(step))
+class Fitter:
+    def __init__(
+        self, store: Store, settings: Settings, on_skip: OnSkip, progress: Progress
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._on_skip = on_skip
+        self._progress = progress
 
+    @contextmanager
+    def prepared(
+        self, learnt: Sequence[Evidence]
+    ) -> Iterator[Callable[[str, Iterable[Evidence]], Model]]:
+        """A function of a title and of the samples to leave out. It reuses the features."""
+        numbers = {each.seen.sample: number for number, each in enumerate(learnt)}
+        # Beside the samples: the scratch file is as private as they are, and /tmp may be in memory.
+        folder = None if self._store.dry_run else self._settings.state_dir
+        with tempfile.TemporaryFile(dir=folder) as scratch:
+            with self._progress("Counting", len(learnt)) as advance:
+                samples = self._samples(learnt, advance)
+                learner = Learner(samples, recipe_for(self._settings.training), scratch)
 
-def _samples(store: SampleStore, on_skip: OnSkip, on_step: Callable[[], None]) -> Iterator[Sample]:
-    for is_spam, packed in store.samples():
-        on_step()
-        try:
-            mail = read_outline(unpack_outline(packed))
-        except Exception as error:  # one sample's fault must not stop every later run
-            on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
-        else:
-            yield Sample(is_spam, mail)
+            def fit(title: str, left_out: Iterable[Evidence]) -> Model:
+                without = {numbers[each.seen.sample] for each in left_out}
+                with self._progress(title, len(learnt) - len(without)) as advance:
+                    return learner.fit(without, advance)
+
+            yield fit
+
+    def probabilities(self, model: Model, labels: Sequence[Evidence]) -> dict[bytes, float]:
+        found = {}
+        for batch in batches(self._samples(labels, lambda _: None), lambda s: len(s.mail.text)):
+            scores = log_odds(model, [sample.mail for sample in batch])
+            for sample, score in zip(batch, scores, strict=True):
+                found[labels[sample.number].seen.sample] = probability_of(score)
+        return found
+
+    def _samples(
+        self, labels: Sequence[Evidence], advance: Callable[[float], None]
+    ) -> Iterator[Sample]:
+        for number, each in enumerate(labels):
+            advance(1)
+            try:
+                mail = read_outline(self._store.samples.outline(each.seen.sample))
+            except (*DAMAGE, ValueError) as error:  # one sample's fault must not stop every run
+                self._on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
+            else:
+                yield Sample(bool(each.seen.is_spam), mail, each.weight, number)

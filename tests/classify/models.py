@@ -2,7 +2,7 @@
 
 import io
 
-from spamd.classify import naive_bayes, weighted
+from spamd.classify.learner import Learner
 from spamd.classify.model import Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.scoring import log_odds
@@ -20,12 +20,12 @@ def samples(spam, ham):
 def textbook(spam, ham, **settings):
     """From the bodies of messages."""
     recipe = recipe_for(Training(classifier="naive-bayes", naive_bayes=NaiveBayes(**settings)))
-    return naive_bayes.fit(samples(map(with_body, spam), map(with_body, ham)), recipe)
+    return Learner(samples(map(with_body, spam), map(with_body, ham)), recipe, io.BytesIO()).fit()
 
 
 def default(spam, ham, **settings):
     recipe = recipe_for(Training(**settings))
-    return weighted.fit(samples(spam, ham), recipe, io.BytesIO(), lambda: None)
+    return Learner(samples(spam, ham), recipe, io.BytesIO()).fit()
 
 
 def with_body(text):

@@ -18,7 +18,7 @@ def model():
 
 def test_model_is_mapped_from_one_file_of_fixed_size(folder, model):
     for each in (textbook(["a"], ["b"], prior=0.3), model):
-        published = publish_model(each, str(folder))
+        published = publish_model(each, str(folder), 0)
         loaded = load_model(str(folder))
         assert [(p.name, p.stat().st_size) for p in folder.iterdir()] == [("model", FILE_BYTES)]
         assert (loaded.id, loaded.summary) == (published.id, each.summary)
@@ -29,16 +29,16 @@ def test_model_is_mapped_from_one_file_of_fixed_size(folder, model):
 
 
 def test_publishing_leaves_a_mapped_model_as_it_was(folder, model):
-    old = publish_model(model, str(folder))
-    new = publish_model(default([HAM], [SPAM]), str(folder))
+    old = publish_model(model, str(folder), 0)
+    new = publish_model(default([HAM], [SPAM]), str(folder), 0)
     assert score(new, SPAM) < 0 < score(old, SPAM)
 
 
 def test_a_failed_fit_replaces_nothing(folder, model):
-    good = publish_model(model, str(folder))
+    good = publish_model(model, str(folder), 0)
     broken = dataclasses.replace(model.table, weights=np.full_like(model.table.weights, np.nan))
     with pytest.raises(ModelError, match="not finite"):
-        publish_model(dataclasses.replace(model, table=broken), str(folder))
+        publish_model(dataclasses.replace(model, table=broken), str(folder), 0)
     assert load_model(str(folder)).id == good.id
     assert [path.name for path in folder.iterdir()] == ["model"]
 
@@ -49,7 +49,7 @@ def test_a_failed_fit_replaces_nothing(folder, model):
     [(0, "not a spamd model"), (12, "has format"), (50, "checksum"), (FILE_BYTES - 1, "checksum")],
 )
 def test_one_changed_byte_is_noticed(folder, model, load, offset, cause):
-    publish_model(model, str(folder))
+    publish_model(model, str(folder), 0)
     with (folder / "model").open("r+b") as file:
         file.seek(offset)
         file.write(b"\x7f")
@@ -61,7 +61,7 @@ def test_one_changed_byte_is_noticed(folder, model, load, offset, cause):
 def test_missing_and_cut_files_are_named(folder, model, load):
     with pytest.raises(NoModelError, match="spamd train"):
         load(str(folder))
-    publish_model(model, str(folder))
+    publish_model(model, str(folder), 0)
     with (folder / "model").open("r+b") as file:
         file.truncate(1000)
     with pytest.raises(ModelError, match="1,000 bytes"):
@@ -69,7 +69,7 @@ def test_missing_and_cut_files_are_named(folder, model, load):
 
 
 def test_other_feature_version_is_never_misread(folder, model, monkeypatch):
-    publish_model(model, str(folder))
+    publish_model(model, str(folder), 0)
     monkeypatch.setattr(model_file, "FEATURE_VERSION", model_file.FEATURE_VERSION + 1)
     with pytest.raises(ModelError, match=r"feature version.*rebuilds it"):
         load_model(str(folder))

@@ -1,17 +1,20 @@
 """List the files that a path stands for: a message, a folder, a Maildir or an mbox."""
 
+import fnmatch
 import glob
 import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 STANDARD_INPUT = "-"
 MAX_FOLDER_DEPTH = 32
 SYMLINK = "a symbolic link; name its target to have it read"
-_MAILDIR_OWN = re.compile(r"cur|new|tmp|subscriptions|(?:dovecot|courier|maildir).*")
+TOO_DEEP = f"more than {MAX_FOLDER_DEPTH} folders deep"
+MAILDIR_OWN = re.compile(r"cur|new|tmp|subscriptions|(?:dovecot|courier|maildir).*")
 
 
 class Skip(Struct, frozen=True):
@@ -19,6 +22,8 @@ class Skip(Struct, frozen=True):
     cause: str
     is_failure: bool = False
     """Whether it may well hold mail that was asked for."""
+    is_lasting: bool = False
+    """Whether the cause lies in the file itself, so that another try would change nothing."""
 
 
 OnSkip = Callable[[Skip], None]
@@ -34,6 +39,13 @@ class MailFile(Struct, frozen=True):
     named: bool = True
     """Whether the user named this very file. Others may be planted, so get more checks."""
     in_maildir: bool = False
+    is_real: bool = False
+    """Whether the path had no symbolic link in it when it was listed, and so may have none now."""
+
+
+def maildir_flags(name: str) -> str:
+    """T is deleted and S is read. Small letters are keywords, which differ by folder."""
+    return name.partition(":2,")[2]
 
 
 def list_files(
@@ -50,19 +62,41 @@ def expand(pattern: str, on_skip: OnSkip) -> list[str]:
     """The real paths that match. Users own what a wildcard matches: no link is followed there."""
     if os.path.exists(pattern):
         return [os.path.realpath(pattern)]
-    fixed = os.path.dirname(re.split(r"[*?[]", pattern)[0])
-    root = os.path.realpath(fixed)
-    matches = sorted(glob.glob(pattern))
-    if not matches:
-        on_skip(Skip(pattern, "matches nothing that can be read"))
-    paths = []
-    for match in matches:
-        path = os.path.join(root, os.path.relpath(match, fixed))
-        if os.path.realpath(path) == path:
-            paths.append(path)
-        else:
-            on_skip(Skip(match, SYMLINK))
-    return paths
+    fixed, rest = _split_at_wildcard(pattern)
+    matches = [fixed]
+    for name in filter(None, rest.split("/")):
+        matches = [match for folder in matches for match in _children(folder, name, on_skip)]
+    return matches
+
+
+def real_pattern(pattern: str) -> str:
+    """With the links before its first wildcard resolved."""
+    if not glob.has_magic(pattern):
+        return os.path.realpath(pattern)
+    return os.path.normpath(os.path.join(*_split_at_wildcard(pattern)))
+
+
+def _split_at_wildcard(pattern: str) -> tuple[str, str]:
+    fixed = os.path.dirname(re.split(r"[*?[]", pattern.rstrip("/"))[0])
+    return os.path.realpath(fixed), pattern[len(fixed) :].lstrip("/")
+
+
+def _children(folder: str, pattern: str, on_skip: OnSkip) -> Iterator[str]:
+    """Unlike a shell, this matches names with a dot too, and says where it was denied."""
+    try:
+        names = (
+            fnmatch.filter(os.listdir(folder), pattern) if glob.has_magic(pattern) else [pattern]
+        )
+        for path in (os.path.normpath(os.path.join(folder, name)) for name in sorted(names)):
+            with suppress(FileNotFoundError):
+                if stat.S_ISLNK(os.lstat(path).st_mode):
+                    on_skip(Skip(path, SYMLINK))
+                else:
+                    yield path
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        on_skip(os_skip(folder, error))
 
 
 def _walk(folder: str, on_skip: OnSkip, others: Collection[str], depth: int) -> Iterator[MailFile]:
@@ -72,7 +106,7 @@ def _walk(folder: str, on_skip: OnSkip, others: Collection[str], depth: int) -> 
     in_maildir = bool(boxes) or os.path.basename(real_folder) in ("cur", "new")
     if boxes:
         for entry in entries:
-            if not _MAILDIR_OWN.fullmatch(entry.name):  # it could be Junk
+            if not MAILDIR_OWN.fullmatch(entry.name):  # it could be Junk
                 on_skip(
                     Skip(entry.path, "lies beside a Maildir's cur or new; name it to have it read")
                 )
@@ -81,12 +115,12 @@ def _walk(folder: str, on_skip: OnSkip, others: Collection[str], depth: int) -> 
         if entry.is_symlink():
             on_skip(Skip(entry.path, SYMLINK))
         elif not entry.is_dir():
-            if not (in_maildir and "T" in entry.name.partition(":2,")[2]):  # T is deleted
+            if not (in_maildir and "T" in maildir_flags(entry.name)):
                 yield MailFile(entry.path, named=False, in_maildir=in_maildir)
         elif depth < MAX_FOLDER_DEPTH:
             yield from _walk(entry.path, on_skip, others, depth + 1)
         else:
-            on_skip(Skip(entry.path, f"more than {MAX_FOLDER_DEPTH} folders deep"))
+            on_skip(Skip(entry.path, TOO_DEEP))
 
 
 def _entries(folder: str, on_skip: OnSkip) -> list[os.DirEntry[str]]:

@@ -1,26 +1,36 @@
 """Read the messages in a file, without changing it or trusting it."""
 
 import codecs
+import errno
 import fcntl
 import os
 import re
-import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO
 
 from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
 from spamd.training.sources.mbox import split_mbox
-from spamd.training.sources.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, os_skip
+from spamd.training.sources.paths import (
+    STANDARD_INPUT,
+    SYMLINK,
+    MailFile,
+    OnSkip,
+    Skip,
+    maildir_flags,
+    os_skip,
+)
+from spamd.training.sources.unpacking import MAGICS, UnpackError, unpack
 
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30
 _CR_MAIL = re.compile(rb"From |[\w-]+: ")
-_PACKED = (b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"Dovecot-LZ4", b"CRYPTED")
+_DBOX = re.compile(rb"2 M[0-9a-f]+ C[0-9a-f]+\n")
 
 
 class _UnreadableError(Exception):
@@ -37,6 +47,10 @@ class Message(Struct, frozen=True):
     raw: bytes
     share: float = 1.0
     """How much of its file it is, for showing progress."""
+    arrived: float | None = None
+    """In Unix time. An mbox's own time says nothing of its messages."""
+    is_unread: bool = False
+    """False where that is not known."""
 
 
 def read_messages(
@@ -50,9 +64,9 @@ def read_messages(
         finally:
             os.close(descriptor)
     except _NotMailError as error:
-        on_skip(Skip(file.path, str(error)))
-    except _UnreadableError as error:
-        on_skip(Skip(file.path, str(error), is_failure=file.named))
+        on_skip(Skip(file.path, str(error), is_lasting=True))
+    except (_UnreadableError, UnpackError) as error:
+        on_skip(Skip(file.path, str(error), is_failure=file.named, is_lasting=True))
     except OSError as error:
         on_skip(os_skip(file.path, error))
 
@@ -60,8 +74,23 @@ def read_messages(
 def _open(file: MailFile) -> int:
     if file.path == STANDARD_INPUT:
         return os.dup(0)
+    if file.named:
+        return os.open(file.path, os.O_RDONLY)
     # In a user's folder, a link may point anywhere and a FIFO would block for ever.
-    return os.open(file.path, os.O_RDONLY | (0 if file.named else os.O_NOFOLLOW | os.O_NONBLOCK))
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    try:
+        # Shells and mail readers take an mbox's time of access to mean that its mail was read.
+        descriptor = os.open(file.path, flags | os.O_NOATIME)
+    except PermissionError:  # only root and the owner may ask for that
+        descriptor = os.open(file.path, flags)
+    except OSError as error:
+        raise _NotMailError(SYMLINK) if error.errno == errno.ELOOP else error from None
+    if file.is_real:  # O_NOFOLLOW does not see a folder that was swapped for a link
+        opened = os.readlink(f"/proc/self/fd/{descriptor}")
+        if os.path.dirname(opened) != os.path.dirname(file.path):
+            os.close(descriptor)
+            raise FileNotFoundError(errno.ENOENT, "moved while it was being opened")
+    return descriptor
 
 
 def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> Iterator[Message]:
@@ -69,33 +98,68 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
     if not stat.S_ISREG(status.st_mode):
         if not file.named:
             raise _NotMailError("not a regular file")
-        with open(descriptor, "rb", closefd=False) as pipe, tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(pipe, copy)  # reading an mbox needs to seek
-            copy.flush()
-            yield from _read(copy.fileno(), file, max_bytes, only_mail)
+        with _copy(iter(lambda: os.read(descriptor, _HEAD_BYTES), b"")) as copy:
+            yield from _read(copy, file, max_bytes, only_mail)
         return
 
-    whole_head = os.pread(descriptor, min(status.st_size, _HEAD_BYTES), 0)
+    def split(descriptor: int, head: bytes, size: int) -> Iterator[Message]:
+        return _split(descriptor, head, size, file, status.st_mtime, max_bytes, only_mail)
+
+    head = os.pread(descriptor, min(status.st_size, _HEAD_BYTES), 0)
+    if not head.startswith(MAGICS):
+        yield from split(descriptor, head, status.st_size)
+        return
+    with open(descriptor, "rb", closefd=False) as packed:
+        packed.seek(0)
+        chunks = unpack(packed, head, status.st_size)
+        with _copy(chunks, max_bytes if file.in_maildir else None) as copy:
+            yield from split(copy, os.pread(copy, _HEAD_BYTES, 0), os.fstat(copy).st_size)
+
+
+@contextmanager
+def _copy(chunks: Iterable[bytes], enough: int | None = None) -> Iterator[int]:
+    """A file to seek in, as reading an mbox must. It is in memory if its size has a bound."""
+    with open(os.memfd_create("mail"), "w+b") if enough else tempfile.TemporaryFile() as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+            if enough and copy.tell() >= enough:
+                break
+        copy.flush()
+        yield copy.fileno()
+
+
+def _split(
+    descriptor: int,
+    whole_head: bytes,
+    size: int,
+    file: MailFile,
+    modified: float,
+    max_bytes: int,
+    only_mail: bool,
+) -> Iterator[Message]:
     head = whole_head.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")  # as editors save it
     start = len(whole_head) - len(head)
     _check_beginning(head, only_mail)
     if skip_mbox_line(head) and not (file.in_maildir or file.path.lower().endswith(".eml")):
         with open(descriptor, "rb", closefd=False) as mbox:
             mbox.seek(start)
-            yield from _mbox_messages(mbox, file.path, status.st_size, max_bytes)
+            yield from _mbox_messages(mbox, file.path, size, max_bytes)
         return
-    if status.st_size > _HEAD_BYTES:
-        head = os.pread(descriptor, min(status.st_size, max_bytes), start)
-    yield Message(file.path, head)
+    if size > _HEAD_BYTES:
+        head = os.pread(descriptor, min(size, max_bytes), start)
+    is_unread = file.in_maildir and "S" not in maildir_flags(file.path)
+    yield Message(file.path, head, 1.0, modified, is_unread)
 
 
 def _check_beginning(head: bytes, only_mail: bool) -> None:
     if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
         raise _UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
+    if _DBOX.match(head):
+        raise _UnreadableError("part of a dbox store; read this mailbox over IMAP")
     if starts_with_field(head) or skip_mbox_line(head):
         return
-    if head.startswith(_PACKED):
-        raise _UnreadableError("compressed or encrypted; give an unpacked copy")
+    if head.startswith(b"CRYPTED"):
+        raise _UnreadableError("encrypted by Dovecot; read this mailbox over IMAP")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise _UnreadableError("saved as UTF-16, which mail never is; save the original")
     if only_mail:
@@ -119,4 +183,6 @@ def _lock_shared(mbox: IO[bytes]) -> None:
             time.sleep(0.1)
         else:
             return
-    raise _UnreadableError(f"another program has kept it locked for {_LOCK_SECONDS} seconds")
+    raise TimeoutError(
+        errno.EAGAIN, f"another program has kept it locked for {_LOCK_SECONDS} seconds"
+    )

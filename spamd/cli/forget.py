@@ -1,0 +1,152 @@
+"""`spamd forget`."""
+
+import argparse
+import os
+from collections.abc import Iterator
+
+from spamd.cli.reload import reload_daemons
+from spamd.cli.skips import Skips
+from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, say_waiting
+from spamd.config.load import find_config, load_settings
+from spamd.config.settings import Settings
+from spamd.mail.canonical import bytes_needed
+from spamd.mail.delivery import addresses
+from spamd.mail.enclosures import attached_messages
+from spamd.state.models import usable_model
+from spamd.training.fitting import Fitter, recipe_for
+from spamd.training.forgetting import Target, forget, messages_with_id, remove_traces, users_named
+from spamd.training.intake.copies import CopyReader
+from spamd.training.labels.derivation import derive_labels
+from spamd.training.publishing import lacking
+from spamd.training.sources.exclusions import location_of
+from spamd.training.sources.paths import list_files
+from spamd.training.sources.reading import read_messages
+from spamd.training.store.database import StoreError, database_path
+from spamd.training.store.session import Store, open_store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="*",
+        help="the messages in a file or folder, wherever they lie",
+    )
+    for option, metavar, about in (
+        ("--message-id", "ID", "the samples that have this Message-ID"),
+        ("--source", "PATH", "all that was learnt from a folder, a pattern or an IMAP URL"),
+        ("--user", "NAME", "all that was learnt from a user's mailbox and reports"),
+        ("--address", "ADDRESS", "all mail from this address, to it, or that mentions it"),
+    ):
+        parser.add_argument(option, metavar=metavar, action="append", default=[], help=about)
+    parser.add_argument("--dry-run", action="store_true", help="show what would go; change nothing")
+    parser.add_argument("--undo", action="store_true", help="let `train` learn it again")
+    parser.epilog = (
+        "The mail itself is left alone, and is not learnt again. The model is fitted anew, and "
+        "those that were kept for rollback are deleted."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    kinds = (
+        arguments.paths,
+        arguments.message_id,
+        arguments.source,
+        arguments.user,
+        arguments.address,
+    )
+    if not any(kinds) or "" in (name.strip() for names in kinds for name in names):
+        raise CommandError("name a message, --message-id, --source, --user or --address", USAGE)
+    settings = load_settings(find_config(arguments.config))
+    if not database_path(settings.state_dir).exists():
+        raise CommandError(f"there are no samples at {database_path(settings.state_dir)}")
+    skips = Skips()
+    try:
+        with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
+            targets = [
+                *_messages(arguments.paths, store, settings, skips),
+                *_others(arguments, store),
+            ]
+            if arguments.undo:
+                return _undo(targets, store)
+            return _forget(targets, store, settings, skips) or skips.status
+    except StoreError as error:
+        raise CommandError(str(error)) from None
+
+
+def _messages(paths: list[str], store: Store, settings: Settings, skips: Skips) -> Iterator[Target]:
+    """A report stands for the messages in it that are samples."""
+    limit = settings.scan.limit_bytes
+    reader = CopyReader(limit, recipe_for(settings.training))
+    for path in paths:
+        copies = (
+            reader.read(message.raw)
+            for file in list_files(path, skips)
+            for message in read_messages(file, bytes_needed(limit), skips, only_mail=True)
+        )
+        copy = None
+        for copy in copies:
+            yield "message", copy.id
+            for inner in map(reader.read, attached_messages(copy.form)):
+                if inner.id in store.samples or store.forgotten.has_message(inner.id):
+                    yield "message", inner.id
+        if not copy:
+            raise CommandError(f"{path}: no mail was found in it")
+
+
+def _others(arguments: argparse.Namespace, store: Store) -> Iterator[Target]:
+    for message_id in arguments.message_id:
+        samples = messages_with_id(store, message_id)
+        if not samples:
+            raise CommandError(f"no sample has the Message-ID {message_id}; name the file instead")
+        yield from (("message", sample) for sample in samples)
+    yield from (("source", location_of(os.path.expanduser(each))) for each in arguments.source)
+    for name in (each.strip().lower() for each in arguments.user):
+        users = users_named(store, name)
+        if "@" not in name and len(users - {name}) > 1:
+            raise CommandError(
+                f"{name} could be any of {', '.join(sorted(users))}; say which", USAGE
+            )
+        yield from (("user", user) for user in users or [name])
+    for given in arguments.address:
+        found = addresses(given)
+        if len(found) != 1:
+            raise CommandError(f"--address takes one mail address, not {given!r}", USAGE)
+        yield "address", found[0]
+
+
+def _undo(targets: list[Target], store: Store) -> int:
+    if not sum(store.forgotten.remove(kind, name) for kind, name in targets):
+        raise CommandError("none of that is forgotten; give it as it was given to `spamd forget`")
+    store.folders.retry_skipped()
+    store.commit()
+    print(f"The next `spamd train` {'would' if store.dry_run else 'will'} learn it again.")
+    return 0
+
+
+def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skips) -> int:
+    removed = forget(store, targets)
+    store.commit()
+    verb = "Would remove" if store.dry_run else "Removed"
+    print(f"{verb} {removed.samples:,} sample{'' if removed.samples == 1 else 's'}.", flush=True)
+    if removed.shared:
+        print(
+            f"{removed.shared:,} more stay, with the label that others who have a copy give them."
+        )
+    if not (removed.samples or removed.shared):
+        print("No sample matches yet. Mail that does is not going to be learnt.")
+    before = usable_model(settings.state_dir)
+    if store.dry_run:
+        learnt = [each for each in derive_labels(store, settings.training) if each.weight]
+        if before and (lack := lacking(learnt, settings.training)):
+            print(f"Mail would then pass unscored, until there is {lack}.")
+        return 0
+    has_traces = store.note("traces")
+    remove_traces(store, settings, Fitter(store, settings, skips, progress))
+    after = usable_model(settings.state_dir)
+    if has_traces and after:
+        print(f"Published model {after.id}, and deleted those that were kept for rollback.")
+    elif before and not after:
+        print("Too few samples are left, so the model is deleted. Mail passes unscored.")
+    return reload_daemons(settings.state_dir, after.id if after else None, is_new=False)

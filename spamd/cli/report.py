@@ -1,0 +1,49 @@
+"""Words and tables that `train`, `status`, `forget` and `rollback` share."""
+
+import time
+from collections.abc import Sequence
+
+from spamd.mail.printable import printable
+from spamd.state.record import Counts, Result
+
+_RESULTS: dict[Result, str] = {
+    "published": "Published model {}.",
+    "unchanged": "Nothing has changed, so model {} stays.",
+    "too-few": "A model needs {}.",
+    "refused": "The new model was not published: {}. Put the labels right, with `spamd train "
+    "--spam` or `--ham` or with `spamd forget`; or publish it with `spamd train --force`.",
+    "held": "Model {} stays, since `spamd rollback` has put publishing on hold. "
+    "`spamd train --resume` ends the hold.",
+    "failed": "It failed: {}.",
+    "unfinished": "It did not finish.",
+}
+
+
+def result_text(result: Result, detail: str) -> str:
+    return _RESULTS[result].format(detail)
+
+
+def counts_text(counts: Counts) -> str:
+    text = f"{counts.spam:,} spam and {counts.ham:,} ham"
+    if counts.waiting:
+        text += f"; {counts.waiting:,} more waiting out the grace period"
+    return text
+
+
+def source_name(role: str, source: str) -> str:
+    return source if role in ("given", "collected") else f"{role}: {source}"
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
+def print_table(
+    titles: Sequence[str], rows: Sequence[tuple[str, Sequence[int], Sequence[str]]]
+) -> None:
+    """Each row has a source, numbers and remarks. The source stands last, as it may be long."""
+    print(*(f"{title:>10}" for title in titles), " Source")
+    for source, numbers, remarks in rows:
+        print(*(f"{number:>10,}" for number in numbers), f" {printable(source)}")
+        for remark in remarks:
+            print(" " * (11 * len(titles) + 2), printable(remark))

@@ -1,0 +1,80 @@
+"""What the spelling of a configured source says: an IMAP account, and whose mailbox it is."""
+
+import re
+from collections.abc import Set
+from functools import lru_cache
+from pathlib import PurePath
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from spamd.config.settings import IMAP_URL, Training
+
+MAIL_DIRECTORIES = frozenset(("maildir", ".maildir", "mail", ".mail", "mailboxes"))
+"""These stand between a user's own directory and the folders."""
+_DOMAIN = re.compile(r"(?:[\w-]+\.)+[a-z]{2,}")
+
+
+class Account(Struct, frozen=True):
+    url: str
+    """Without the folder."""
+    starttls: bool
+    login: str
+    host: str
+    port: int
+
+    @property
+    def owner(self) -> str:
+        return self.login.partition("*")[0].lower()  # Dovecot's master users log in as user*master
+
+
+def imap_source(source: str) -> tuple[Account, str] | None:
+    """The account and the folder, which may be empty. None for a path."""
+    match = re.match(IMAP_URL, source)
+    if not match:
+        return None
+    scheme, login, host, port, folder = match.groups("")
+    starttls = scheme.lower() == "imap"
+    url = f"{scheme.lower()}://{login}@{host.lower()}{port and ':'}{port}"
+    number = int(port or (143 if starttls else 993))
+    account = Account(url, starttls, unquote(login), host.strip("[]").lower(), number)
+    return account, unquote(folder).strip("/")
+
+
+def owner_of(root: str) -> str:
+    """alice@example.org for /var/vmail/example.org/alice/Maildir, alice for /var/mail/alice."""
+    parts = ["", *PurePath(root.lower()).parts]
+    if parts[-1] in MAIL_DIRECTORIES:
+        parts.pop()
+    domain, name = parts[-2:]
+    return f"{name}@{domain}" if "@" not in name and _DOMAIN.fullmatch(domain) else name
+
+
+@lru_cache(maxsize=2)
+def report_addresses(training: Training) -> frozenset[str]:
+    """Those that are listed, and the owner of each whole mailbox in `training.reports`."""
+    found = {address.lower() for address in training.report_addresses}
+    for source in training.reports:
+        if imap := imap_source(source):
+            if imap[1].upper() in ("", "INBOX"):
+                found.add(imap[0].owner)
+        else:
+            found.add(owner_of(source))  # for a folder such as .Spam, this is nobody's address
+    return frozenset(found)
+
+
+@lru_cache(maxsize=2)
+def excluded_addresses(training: Training) -> frozenset[str]:
+    return frozenset(entry.lower() for entry in training.exclude if "/" not in entry)
+
+
+def spellings(address: str) -> tuple[str, str, str]:
+    """In lower case: as it is, without a +detail, and without its domain too."""
+    local, at, domain = address.lower().partition("@")
+    local = local.partition("+")[0] or local
+    return address.lower(), local + at + domain, local
+
+
+def is_among(address: str, mailboxes: Set[str]) -> bool:
+    """A name without a domain matches in every domain."""
+    return not mailboxes.isdisjoint(spellings(address))

@@ -1,0 +1,73 @@
+"""Write into the state folder so that no crash leaves half a file, and take turns doing so."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A draft that takes the place of `path` if the block ends well. Hold the training lock."""
+    draft = draft_path(path)
+    try:
+        with draft.open("x+b") as file:
+            os.fchmod(file.fileno(), 0o644)  # the folder's mode decides who may read it
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(draft)  # a failed write names no file
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def draft_path(path: Path) -> Path:
+    """Clears away what a killed run has left there."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    return draft
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def training_lock(state_dir: str, on_wait: Callable[[], None]) -> Iterator[None]:
+    """Held by whatever changes the samples or the model. Creates the state folder if need be."""
+    Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(Path(state_dir, "train.lock"), "ab", opener=open_private) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_training(state_dir: str) -> bool | None:
+    """None if this user may not look."""
+    try:
+        with Path(state_dir, "train.lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except PermissionError:
+        return None
+    except FileNotFoundError:
+        pass
+    return False

@@ -1,0 +1,141 @@
+"""All that `spamd status` shows, and what is wrong with it."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from spamd.classify.model_file import ModelError
+from spamd.config.settings import Settings
+from spamd.state.daemons import Daemon, daemon_folder, running_daemons
+from spamd.state.files import is_training
+from spamd.state.history import is_held, kept_models
+from spamd.state.models import NoModelError, load_model
+from spamd.state.record import Record, Run, Stock, read_record
+
+
+class ModelState(Struct):
+    id: str
+    classifier: str
+    spam_samples: int
+    ham_samples: int
+    time: float | None
+
+
+class DaemonState(Struct):
+    pid: int
+    model: str | None
+
+
+class Problem(Struct):
+    kind: str
+    """With "unscored" or "stale", the exit status is 1. Any other is a "warning"."""
+    reason: str
+    remedy: str
+
+
+class Health(Struct):
+    model: ModelState | None
+    daemons: list[DaemonState]
+    held: bool
+    training_now: bool
+    last_run: Run | None
+    up_to_date: float | None
+    stock: Stock
+    problems: list[Problem]
+
+
+def examine(settings: Settings) -> Health:
+    state_dir = settings.state_dir
+    record, daemons = read_record(state_dir), running_daemons(state_dir)
+    model, fault = None, None
+    try:
+        loaded = load_model(state_dir)
+        summary = loaded.summary
+        times = [kept.time / 1000 for kept in kept_models(state_dir) if kept.id == loaded.id]
+        counts = summary.spam_samples, summary.ham_samples
+        model = ModelState(loaded.id, summary.recipe.classifier, *counts, next(iter(times), None))
+    except ModelError as error:
+        fault = error
+    problems = list(_serving_problems(settings, model, daemons))
+    if fault:
+        is_scored = any(daemon.serving.model for daemon in daemons)
+        problems.insert(
+            0, _model_problem(fault, record, settings, "warning" if is_scored else "unscored")
+        )
+    problems += _training_problems(settings, record, has_model=model is not None)
+    return Health(
+        model,
+        [DaemonState(daemon.pid, daemon.serving.model) for daemon in daemons],
+        is_held(state_dir),
+        bool(is_training(state_dir)),
+        record.last_run,
+        record.up_to_date,
+        record.stock,
+        problems,
+    )
+
+
+def _model_problem(fault: ModelError, record: Record, settings: Settings, kind: str) -> Problem:
+    if not isinstance(fault, NoModelError):
+        reason, _, remedy = str(fault).partition("; ")
+        return Problem(kind, reason, remedy or "run `spamd status` as a user who may read it")
+    training, samples = settings.training, record.stock.samples
+    lack = training.lacking(samples.spam, samples.ham)
+    if not record.last_run and training.sources:
+        return Problem(kind, "there is no model, as training has never run", "run `spamd train`")
+    if not lack:
+        return Problem(kind, "there is no model", "run `spamd train`, which will say why")
+    remedies = []
+    if samples.spam < training.min_samples:
+        has_source = bool(training.spam or training.reports)
+        remedies.append(
+            "have users move spam to Junk or report it" if has_source else "set training.spam"
+        )
+    if samples.ham < training.min_samples:
+        has_source = bool(training.ham) or training.collect
+        wait = f"mail becomes ham {training.grace_days:g} days after it arrives"
+        remedies.append(wait if has_source else "set training.ham or training.collect")
+    remedy = f"{'; '.join(remedies)}; or give mail to `spamd train --spam PATH --ham PATH`"
+    return Problem(kind, f"there is no model, which needs {lack}", remedy)
+
+
+def _serving_problems(
+    settings: Settings, model: ModelState | None, daemons: list[Daemon]
+) -> Iterator[Problem]:
+    if not daemons:
+        folder = daemon_folder(settings.state_dir)
+        remedy = f"start `spamd serve` with this configuration, as a user who may write {folder}"
+        yield Problem("unscored", "no daemon is running", remedy)
+    for daemon in daemons:
+        serving, reload = daemon.serving, f"send SIGHUP to process {daemon.pid}"
+        if model and serving.model != model.id:
+            reason = (
+                f"the daemon has model {serving.model}"
+                if serving.model
+                else "the daemon has no model"
+            )
+            tried = f"; its last try gave: {serving.model_fault}" if serving.model_fault else ""
+            yield Problem("warning" if serving.model else "unscored", reason, reload + tried)
+        if settings.training.collect and not serving.collects:
+            yield Problem("warning", "the daemon does not collect mail yet", reload)
+
+
+def _training_problems(settings: Settings, record: Record, *, has_model: bool) -> Iterator[Problem]:
+    training, last = settings.training, record.last_run
+    limit = time.time() - training.stale_hours * 3600
+    if training.sources and last and last.time < limit:
+        reason = f"training has not run for over {training.stale_hours:g} hours"
+        yield Problem("stale", reason, "run `spamd train` from a timer, every 15 minutes")
+    elif training.sources and has_model and (record.up_to_date or _first_time(settings)) < limit:
+        reason = f"no run has brought the model up to date for over {training.stale_hours:g} hours"
+        yield Problem("stale", reason, "run `spamd train`, and mend what it names")
+    if record.stock.inline_forwarders:
+        names = ", ".join(f"{user} ({n})" for user, n in record.stock.inline_forwarders.items())
+        reason = f"inline forwards cannot be learnt; they come from {names}"
+        yield Problem("warning", reason, 'ask for "Forward as attachment"')
+
+
+def _first_time(settings: Settings) -> float:
+    """For a site on which no run has ever gone without a fault."""
+    return min((kept.time / 1000 for kept in kept_models(settings.state_dir)), default=0)

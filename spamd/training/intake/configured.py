@@ -1,0 +1,112 @@
+"""Take in the configured sources: which folders they mean today, and which of them are missing."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from xxhash import xxh3_128_hexdigest
+
+from spamd import __version__
+from spamd.config.settings import Settings, Training
+from spamd.mail.printable import printable
+from spamd.training.intake.folders import FolderIntake
+from spamd.training.intake.recorder import Place, Recorder
+from spamd.training.intake.tally import Tally
+from spamd.training.progress import Progress
+from spamd.training.sources.exclusions import Exclusions, is_within, location_of
+from spamd.training.sources.folder import Folder, Origin
+from spamd.training.sources.imap import Connections
+from spamd.training.sources.paths import Skip
+from spamd.training.sources.plan import plan_folders, sources_by_role
+from spamd.training.store.folders import KnownFolder
+from spamd.training.store.session import Store
+
+_NO_MATCH = "matches no folder, or only those of another source"
+
+
+def take_in_configured(
+    store: Store, settings: Settings, recorder: Recorder, tally: Tally, progress: Progress
+) -> None:
+    training = settings.training
+    _retry_skipped_if_rules_changed(store, training)
+    known = [each for each in store.folders.all() if each.origin.role in sources_by_role(training)]
+    sources_read = set(store.note("sources") or ())
+    intake = FolderIntake(store, settings, recorder, tally)
+    with closing(Connections(training.imap)) as connections:
+        planned = plan_folders(training, connections, tally.skip)
+        _name_the_missing(planned, known, training, tally)
+        recast = _drop_recast(store, planned, known)
+        for folder in _allowed(planned, store, training):
+            origin = folder.origin
+            entered = store.folders.enter(origin)
+            is_first = printable(origin.source) not in sources_read or origin.location in recast
+            intake.survey(
+                folder, Place(entered, origin.role != "ham", is_first and not entered.last_read)
+            )
+        with progress("Reading", intake.count_new()) as advance:
+            intake.read(advance)
+
+    read = intake.folders_read()
+    # Where a mailbox is there and one of its folders is not, that was renamed or deleted.
+    users, locations = (
+        {each.origin.user for each in read},
+        {each.origin.location for each in planned},
+    )
+    for gone in known if not tally.has_failed else ():
+        if gone.origin.user in users and gone.origin.location not in locations:
+            intake.remove(gone, store.folders.keys(gone))
+    attempted = {source for (_, source), counts in tally.sources.items() if not counts.skipped}
+    begun = sources_read | attempted | {each.origin.source for each in read}
+    store.set_note("sources", sorted(begun.intersection(map(printable, training.sources))))
+
+
+def _retry_skipped_if_rules_changed(store: Store, training: Training) -> None:
+    rules = (__version__, training.reports, training.report_addresses, training.report_networks)
+    fingerprint = xxh3_128_hexdigest(ascii((rules, training.exclude)).encode())
+    if store.note("reading") != fingerprint:
+        store.folders.retry_skipped()
+        store.set_note("reading", fingerprint)
+
+
+def _name_the_missing(
+    planned: Sequence[Folder], known: Sequence[KnownFolder], training: Training, tally: Tally
+) -> None:
+    """A pattern that has never matched may just be early: nobody has a Junk folder yet."""
+    had_folders = {(each.origin.role, each.origin.source) for each in known if each.last_read}
+    for origin in (folder.origin for folder in planned):
+        tally.of(origin.role, origin.source).folders += 1
+    for role, sources in sources_by_role(training).items():
+        for source in sources:
+            counts = tally.of(role, source)
+            if not (counts.folders or counts.skipped):
+                was_there = (role, printable(source)) in had_folders and not _is_covered(
+                    source, planned
+                )
+                cause = "is missing; what was learnt from it stays" if was_there else _NO_MATCH
+                tally.problem(Skip(source, cause, is_failure=was_there))
+    for entry, pattern in Exclusions(training.exclude).patterns.items():
+        if not any(is_within(folder.origin.location, pattern) for folder in planned):
+            tally.problem(Skip(entry, "is in training.exclude, and matches no folder of a source"))
+
+
+def _is_covered(source: str, planned: Sequence[Folder]) -> bool:
+    pattern = location_of(source)
+    return any(is_within(folder.origin.location, pattern) for folder in planned)
+
+
+def _drop_recast(store: Store, planned: Sequence[Folder], known: Sequence[KnownFolder]) -> set[str]:
+    """A folder that the configuration now gives another role is read afresh: nobody moved mail."""
+    roles = {folder.origin.location: folder.origin.role for folder in planned}
+    recast = [
+        each for each in known if roles.get(each.origin.location) not in (None, each.origin.role)
+    ]
+    store.folders.delete(recast)
+    return {each.origin.location for each in recast}
+
+
+def _allowed(planned: Sequence[Folder], store: Store, training: Training) -> list[Folder]:
+    excluded = Exclusions([*training.exclude, *store.forgotten.sources()])
+
+    def is_allowed(origin: Origin) -> bool:
+        return not (excluded.cover(origin) or store.forgotten.has_user(printable(origin.user)))
+
+    return [folder for folder in planned if is_allowed(folder.origin)]

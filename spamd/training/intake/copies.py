@@ -1,0 +1,61 @@
+"""One stored copy of a message: which message it is, and what its delivery added."""
+
+import re
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from spamd.classify.recipe import Recipe
+from spamd.config.settings import DAY
+from spamd.mail.canonical import Canonical, canonical
+from spamd.mail.delivery import Delivery, StoredVerdict, addresses, read_delivery, unix_time
+from spamd.mail.enclosures import spamassassin_original
+
+MAILINGS = 1 << 63
+_NUMBERS = re.compile(r"\d+")
+
+
+class Copy(Struct, frozen=True):
+    id: bytes
+    form: Canonical
+    delivery: Delivery
+    was_wrapped: bool = False
+
+    def verdict(self) -> StoredVerdict:
+        found = self.delivery.verdict()
+        return "foreign-spam" if self.was_wrapped and found == "none" else found
+
+    def delivery_hash(self) -> int:
+        return crc32(b"".join(b"".join(self.delivery.received()).split()))
+
+    def mailing(self) -> int:
+        """Equal for what one address sent on one day under one subject, numbers aside.
+
+        Copies of a mailing differ by recipient, and some clients rewrite what they forward.
+        """
+        fields = dict(self.form.fields)
+        senders = addresses(fields.get(b"from", b"")[:1000].decode(errors="replace"))
+        sent = unix_time(fields.get(b"date", b""))
+        subject = _NUMBERS.sub("0", self.form.subject.lower())
+        key = (
+            f"{senders[-1]} {sent and sent // DAY} {subject}"
+            if senders and subject
+            else self.id.hex()
+        )
+        return xxh3_64_intdigest(key.encode()) % MAILINGS
+
+
+class CopyReader(Struct, frozen=True):
+    scan_limit: int
+    recipe: Recipe
+
+    def read(self, raw: bytes) -> Copy:
+        form, delivery = canonical(raw, self.scan_limit), read_delivery(raw)
+        # A wrapper that has passed us is what we scored, and may be a spammer's own work.
+        original = None if delivery.has_passed_us() else spamassassin_original(form)
+        if original:
+            form, delivery = canonical(original, self.scan_limit), read_delivery(original)
+        content_id = replace(form, subject=self.recipe.subject(form.subject)).content_id()
+        return Copy(content_id, form, delivery, was_wrapped=bool(original))

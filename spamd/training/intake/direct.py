@@ -1,0 +1,108 @@
+"""Take in mail that is handed over once: from the command line, and from the daemon's spool."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from spamd.config.settings import Settings
+from spamd.mail.canonical import bytes_needed
+from spamd.state.spool import spool_folder, spooled
+from spamd.training.intake.recorder import Place, Recorder
+from spamd.training.intake.tally import Tally
+from spamd.training.progress import Progress
+from spamd.training.sources.disk import read_files
+from spamd.training.sources.exclusions import Exclusions
+from spamd.training.sources.folder import Origin, Role
+from spamd.training.sources.index import read_index
+from spamd.training.sources.layout import Search
+from spamd.training.sources.names import FolderNames
+from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
+from spamd.training.store.forgotten import FORGOTTEN
+from spamd.training.store.session import Store
+
+COMMAND_LINE = "the command line"
+COLLECTED = "training.collect"
+
+
+class Given(Struct, frozen=True):
+    """One argument: a path with its label, or an index file with its entries."""
+
+    path: str
+    entries: list[tuple[bool, str]]
+
+
+class Batch(Struct, frozen=True):
+    origin: Origin
+    is_spam: bool
+    files: list[MailFile]
+
+
+def read_arguments(arguments: Sequence[tuple[str, str]]) -> list[Given]:
+    return [
+        Given(path, list(read_index(path)) if option == "index" else [(option == "spam", path)])
+        for option, path in arguments
+    ]
+
+
+def list_given(given: Sequence[Given], settings: Settings, tally: Tally) -> list[Batch]:
+    """Raises OSError for a path that is missing."""
+
+    def on_skip(skip: Skip) -> None:
+        tally.skip("given", COMMAND_LINE, skip)
+
+    # A Junk folder that is named as spam is no part of the ham folder around it.
+    named: dict[bool, set[str]] = {True: set(), False: set()}
+    for is_spam, path in (entry for each in given for entry in each.entries):
+        if not os.path.isfile(path) or len(given) > 1:
+            named[is_spam].add(os.path.realpath(path))
+    search = Search(FolderNames(settings.training.junk_names), on_skip)
+    batches = []
+    for each in given:
+        location = os.path.realpath(each.path)
+        user = "" if each.path == STANDARD_INPUT else search.user_of(location)
+        origin = Origin(COMMAND_LINE, "given", location, user)
+        for is_spam, path in each.entries:
+            files = list_files(path, on_skip, named[not is_spam])
+            if not files:
+                on_skip(Skip(path, "no mail was found in it"))
+            batches.append(Batch(origin, is_spam, files))
+    return batches
+
+
+def list_collected(settings: Settings, tally: Tally) -> Batch:
+    role: Role = "collected"
+    folder = str(spool_folder(os.path.realpath(settings.state_dir)))
+    try:
+        paths = spooled(settings.state_dir)
+    except OSError as error:
+        tally.skip(role, COLLECTED, os_skip(folder, error))
+        paths = []
+    files = [MailFile(path, named=False, in_maildir=True, is_real=True) for path in paths]
+    return Batch(Origin(COLLECTED, role, folder, "collected"), False, files)
+
+
+def take_in_direct(
+    batches: Sequence[Batch],
+    store: Store,
+    settings: Settings,
+    recorder: Recorder,
+    progress: Progress,
+) -> None:
+    max_bytes = bytes_needed(settings.scan.limit_bytes)
+    forgotten = Exclusions(store.forgotten.sources())
+    folders = {
+        origin: store.folders.enter(origin) for origin in {each.origin: None for each in batches}
+    }
+    with progress("Reading", sum(len(batch.files) for batch in batches)) as advance:
+        for batch in batches:
+            origin, place = batch.origin, Place(folders[batch.origin], batch.is_spam)
+            if batch.files and (forgotten.cover(origin) or store.forgotten.has_user(origin.user)):
+                recorder.skip(place, Skip(origin.location, FORGOTTEN))
+                continue
+            for _, found in read_files(batch.files, max_bytes):
+                if isinstance(found, Skip):
+                    recorder.skip(place, found)
+                else:
+                    advance(found.share)
+                    recorder.record(found, place)

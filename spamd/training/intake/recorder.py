@@ -1,0 +1,185 @@
+"""Store one message that a folder holds, or the messages that it reports."""
+
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from spamd.config.mailboxes import spellings
+from spamd.config.settings import Settings
+from spamd.mail.outline import Outline, outline
+from spamd.mail.printable import printable
+from spamd.training.fitting import recipe_for
+from spamd.training.intake.copies import Copy, CopyReader
+from spamd.training.intake.moves import after_arrival
+from spamd.training.intake.reports import INLINE, Forwarded, ReportRules, Unusable
+from spamd.training.intake.tally import Tally
+from spamd.training.sources.exclusions import Exclusions
+from spamd.training.sources.paths import Skip
+from spamd.training.sources.reading import Message
+from spamd.training.store.folders import NO_MESSAGE, KnownFolder
+from spamd.training.store.forgotten import FORGOTTEN
+from spamd.training.store.observations import SYSADMIN, Observation
+from spamd.training.store.session import Store
+
+_EXCLUDED = "its user is in training.exclude"
+
+
+class Place(Struct, frozen=True):
+    folder: KnownFolder
+    is_spam: bool
+    is_founding: bool = False
+
+
+class Entry(Struct, frozen=True):
+    """What to remember of a file, so that it need not be read again."""
+
+    message: bytes
+    skipped: str | None = None
+    reporter: str | None = None
+
+
+class _Claim(Struct, frozen=True):
+    """A user's word on a message, parsed and ready to be stored."""
+
+    copy: Copy
+    outline: Outline | None
+    """None if the message was in the same place at the last run."""
+    user: str
+    is_spam: bool
+
+
+class Recorder:
+    def __init__(self, store: Store, settings: Settings, tally: Tally) -> None:
+        self._store = store
+        self._tally = tally
+        self._reader = CopyReader(settings.scan.limit_bytes, recipe_for(settings.training))
+        self._rules = ReportRules(settings.training)
+        self._excluded = Exclusions(settings.training.exclude)
+        known = store.folders.all()
+        self._users = {each.origin.user for each in known if each.origin.role in ("ham", "spam")}
+        self._inboxes_read = {
+            f.origin.user for f in known if f.origin.role == "ham" and f.last_read
+        }
+
+    def record(self, message: Message, place: Place) -> Entry | None:
+        """None if the message is left for the next run."""
+        origin = place.folder.origin
+        if origin.role == "spam" and self._store.now + 1 < (message.arrived or 0) <= time.time():
+            return None  # a Sieve rule may have left a copy in the inbox, which is already read
+        try:
+            copy = self._reader.read(message.raw)
+        except Exception as error:  # one message's fault must not stop the run
+            return self.skip(place, _fault(message, error))
+        holding = self._store.folders.roles_holding(copy.id, origin.user)
+        was_here = origin.role in holding
+        try:
+            claims = self._claims(copy, place, was_here=was_here)
+        except Exception as error:
+            return self.skip(place, _fault(message, error))
+        if isinstance(claims, Unusable):
+            skip = Skip(f"{message.name} (from {claims.sender})", claims.cause)
+            is_named = claims.cause == INLINE and not self._is_barred(claims.sender)
+            entry = self.skip(place, skip, copy.id, quietly=was_here)
+            return replace(entry, reporter=printable(claims.sender) if is_named else None)
+        entry = Entry(copy.id)
+        for claim in claims:
+            if cause := self._objection(claim):
+                entry = self.skip(
+                    place, Skip(message.name, cause), copy.id, quietly=origin.role != "given"
+                )
+            else:
+                self._store_claim(claim, message, place, is_from_junk="spam" in holding)
+        return entry
+
+    def skip(
+        self, place: Place, skip: Skip, message: bytes = NO_MESSAGE, *, quietly: bool = False
+    ) -> Entry:
+        origin = place.folder.origin
+        self._tally.skip(origin.role, origin.source, skip, quietly=quietly)
+        return Entry(message, skip.cause)
+
+    def _claims(self, copy: Copy, place: Place, *, was_here: bool) -> list[_Claim] | Unusable:
+        origin = place.folder.origin
+        copies, user, is_spam = [copy], origin.user, place.is_spam
+        if origin.role == "given":
+            user = SYSADMIN
+        elif origin.role == "collected":
+            user = self._mailbox_of(next(iter(copy.delivery.delivered_to()), origin.user))
+        elif origin.role == "reports":
+            report = self._rules.read(copy)
+            if isinstance(report, Unusable):
+                return report
+            user = self._mailbox_of(report.reporter or origin.user)
+            if isinstance(report, Forwarded):
+                copies, is_spam = list(map(self._reader.read, report.messages)), report.is_spam
+        return [
+            _Claim(each, None if was_here else outline(each.form), user, is_spam) for each in copies
+        ]
+
+    def _mailbox_of(self, address: str) -> str:
+        """A system user's mailbox is named without a domain."""
+        names = spellings(printable(address))
+        return next((name for name in names if name in self._users), names[1])
+
+    def _is_barred(self, user: str) -> bool:
+        forgotten = self._store.forgotten
+        return forgotten.has_user(user) or forgotten.has_address(user)
+
+    def _objection(self, claim: _Claim) -> str | None:
+        forgotten = self._store.forgotten
+        if self._excluded.cover_user(claim.user):
+            return _EXCLUDED
+        if forgotten.has_message(claim.copy.id) or self._is_barred(claim.user):
+            return FORGOTTEN
+        return FORGOTTEN if claim.outline and forgotten.has_address_in(claim.outline) else None
+
+    def _store_claim(
+        self, claim: _Claim, message: Message, place: Place, *, is_from_junk: bool
+    ) -> None:
+        store, origin, sample = self._store, place.folder.origin, claim.copy.id
+        counts = self._tally.of(origin.role, origin.source)
+        is_stored = sample in store.samples
+        old = store.observations.get(sample, claim.user) if is_stored else None
+        if is_stored or not claim.outline:
+            counts.known += 1
+        else:
+            counts.new += 1
+        if not claim.outline and (old or not is_stored):
+            return  # renamed or rewritten only; and what has expired stays so
+        new = self._observation(claim, message, place)
+        if claim.outline:
+            store.samples.add(sample, new.mailing, claim.outline)
+        if is_stored:
+            counts.disputes[sample] = claim.is_spam
+        elif origin.role == "ham" and is_from_junk:  # its sample has expired since it was in Junk
+            new = replace(new, was_moved=new.arrived < (place.folder.last_read or 0))
+        may_be_move = claim.is_spam or claim.user in self._inboxes_read
+        store.observations.put(after_arrival(old, new, may_be_move=may_be_move))
+
+    def _observation(self, claim: _Claim, message: Message, place: Place) -> Observation:
+        copy, now, role = claim.copy, self._store.now, place.folder.origin.role
+        # What was collected has come straight from its sender, forged headers and all.
+        verdict = "none" if role == "collected" else copy.verdict()
+        return Observation(
+            sample=copy.id,
+            user=claim.user,
+            folder=place.folder.id,
+            is_spam=claim.is_spam,
+            verdict=verdict,
+            probability=copy.delivery.probability() if verdict in ("spam", "ham") else None,
+            delivery=copy.delivery_hash(),
+            arrived=min(message.arrived or copy.delivery.arrived() or now, now),
+            since=now,
+            is_founding=place.is_founding,
+            is_unread=message.is_unread,
+            was_filed={"ham": False, "spam": message.is_unread or None}.get(role),
+            was_moved=False,
+            left_at=None,
+            role=role,
+            mailing=copy.mailing(),
+        )
+
+
+def _fault(message: Message, error: Exception) -> Skip:
+    return Skip(message.name, f"{type(error).__name__} while parsing")

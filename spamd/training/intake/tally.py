@@ -1,0 +1,65 @@
+"""Count what a run has found, by source."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from spamd.mail.printable import printable
+from spamd.training.sources.folder import Role
+from spamd.training.sources.paths import Skip
+
+MAX_NAMED = 100
+"""For each source and cause. Further skips are only counted."""
+
+
+@dataclass(slots=True)
+class SourceTally:
+    folders: int = 0
+    new: int = 0
+    relabelled: int = 0
+    known: int = 0
+    overruled: int = 0
+    """Of the known: those that this source newly says the opposite of, to no effect."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    disputes: dict[bytes, bool] = field(default_factory=dict)
+    """What this source newly says of samples that were stored already."""
+
+
+class Tally:
+    def __init__(self, on_skip: Callable[[Skip], None]) -> None:
+        self.sources: dict[tuple[Role, str], SourceTally] = {}
+        self.problems: list[str] = []
+        self.has_failed = False
+        self._on_skip = on_skip
+
+    def of(self, role: Role, source: str) -> SourceTally:
+        key = role, printable(source)
+        if key not in self.sources:
+            self.sources[key] = SourceTally()
+        return self.sources[key]
+
+    def skip(self, role: Role, source: str, skip: Skip, *, quietly: bool = False) -> None:
+        """A failure is a problem too: mail that was asked for is out of reach."""
+        skipped = self.of(role, source).skipped
+        skipped[skip.cause] += 1
+        self.has_failed |= skip.is_failure
+        if skipped[skip.cause] <= MAX_NAMED and not quietly:
+            if skip.is_failure:
+                self.problem(skip)
+            else:
+                self._on_skip(skip)
+
+    def problem(self, skip: Skip) -> None:
+        self.has_failed |= skip.is_failure
+        self.problems.append(printable(f"{skip.path}: {skip.cause}"))
+        self._on_skip(skip)
+
+    def settle(self, leanings: Mapping[bytes, bool | None], changed: Collection[bytes]) -> None:
+        """Once the labels are derived, tell which of the known samples were relabelled."""
+        for source in self.sources.values():
+            for sample, is_spam in source.disputes.items():
+                if leanings.get(sample) == (not is_spam):
+                    source.overruled += 1
+                elif sample in changed and leanings.get(sample) is not None:
+                    source.known -= 1
+                    source.relabelled += 1

@@ -1,0 +1,46 @@
+"""The one place where samples get their labels."""
+
+from itertools import groupby
+from typing import get_args
+
+from spamd.config.settings import DAY, Training
+from spamd.training.labels.evidence import Basis, Evidence, weigh
+from spamd.training.labels.filing import rescued
+from spamd.training.labels.influence import influence
+from spamd.training.labels.votes import settle_conflicts
+from spamd.training.sources.exclusions import Exclusions
+from spamd.training.store.session import Store
+
+_RANKS = {basis: -rank for rank, basis in enumerate(get_args(Basis))}
+
+
+def derive_labels(store: Store, training: Training, as_of: float | None = None) -> list[Evidence]:
+    """The deciding evidence for each sample, in order of id. With `as_of`, as it was then."""
+    observations = [seen for seen in store.observations if as_of is None or seen.since <= as_of]
+    now, grace = as_of or store.now, training.grace_days * DAY
+    rescues = rescued(observations)
+    evidence = [
+        weigh(seen, now, grace, is_rescued=(seen.sample, seen.user) in rescues)
+        for seen in observations
+    ]
+    _discard_excluded(evidence, store, training)
+    factors = influence(evidence)
+    settle_conflicts(evidence, factors)
+    for each in evidence if factors else ():
+        each.weight *= factors.get((each.seen.user, each.seen.is_spam), 1)
+    return [max(own, key=_rank) for _, own in groupby(evidence, lambda each: each.seen.sample)]
+
+
+def _discard_excluded(evidence: list[Evidence], store: Store, training: Training) -> None:
+    if not training.exclude:
+        return
+    excluded = Exclusions(training.exclude)
+    folders = {folder.id for folder in store.folders.all() if excluded.cover(folder.origin)}
+    for each in evidence:
+        seen = each.seen
+        if seen.role != "given" and (seen.folder in folders or excluded.cover_user(seen.user)):
+            each.discard()
+
+
+def _rank(each: Evidence) -> tuple[int, float, float]:
+    return _RANKS[each.basis], each.weight, each.seen.since

@@ -1,0 +1,92 @@
+"""Which samples have to go: the old, and those over the cap."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from spamd.config.settings import DAY, Training
+from spamd.training.labels.evidence import DELIBERATE, Evidence
+from spamd.training.labels.influence import MANY_USERS
+
+Renewals = Mapping[bytes, float]
+"""When each sample was kept past its time, for being spam that we reject."""
+
+
+def expiring(
+    labels: Sequence[Evidence], renewed: Renewals, training: Training, now: float
+) -> list[Evidence]:
+    floor = max(training.keep_newest, training.min_samples)
+    oldest = now - training.max_age_days * DAY
+
+    def is_old(each: Evidence) -> bool:
+        return max(each.seen.since, renewed.get(each.seen.sample, 0)) < oldest
+
+    going = [each for each in labels if not each.weight and is_old(each)]
+    staying = []
+    for is_spam in (True, False):
+        own = [each for each in labels if each.weight and each.seen.is_spam == is_spam]
+        if any(map(is_old, own)):
+            own.sort(key=lambda each: (not is_old(each), _recency(each)), reverse=True)
+            going += filter(is_old, own[floor:])
+            own[floor:] = [each for each in own[floor:] if not is_old(each)]
+        staying += own
+    going += over_the_cap(staying, renewed, training.max_samples)
+
+    # The oldest of those that wait are kept, or on a busy site none would ever be old enough.
+    room = training.max_samples // 2
+    waiting = [each for each in labels if each.basis == "waiting" and not is_old(each)]
+    unused = [each for each in labels if each.basis == "unused" and not is_old(each)]
+    going += (
+        sorted(waiting, key=_recency)[room:]
+        + sorted(unused, key=_recency, reverse=True)[room // 2 :]
+    )
+    return going
+
+
+def over_the_cap(learnt: Sequence[Evidence], renewed: Renewals, cap: int) -> list[Evidence]:
+    """Spam and ham have an equal claim to the room. So, within each, do the few samples that
+    somebody acted on or that were renewed, and the many that just lay somewhere."""
+    if len(learnt) <= cap:
+        return []
+    classes: dict[bool, dict[tuple[bool, bool], list[Evidence]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for each in learnt:
+        kind = each.basis in DELIBERATE, each.seen.sample in renewed
+        classes[each.seen.is_spam][kind].append(each)
+    going = []
+    sizes = [sum(map(len, groups.values())) for groups in classes.values()]
+    for groups, room in zip(classes.values(), _shares(sizes, cap), strict=True):
+        shares = _shares([len(group) for group in groups.values()], room)
+        for group, share in zip(groups.values(), shares, strict=True):
+            going += _by_claim(group, share)[share:]
+    return going
+
+
+def _shares(sizes: Sequence[int], room: int) -> list[int]:
+    """Equal ones, but what a small group cannot use goes to the others."""
+    shares = [0] * len(sizes)
+    for done, n in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[n] = min(sizes[n], room // (len(sizes) - done))
+        room -= shares[n]
+    return shares
+
+
+def _by_claim(group: Iterable[Evidence], room: int) -> list[Evidence]:
+    """The newest first. Among many users, one who floods a folder pushes out only their own."""
+    newest = sorted(group, key=_recency, reverse=True)
+    if len({each.seen.user for each in newest}) < MANY_USERS:
+        return newest
+    counts: Counter[str] = Counter()
+
+    def is_excess(each: Evidence) -> bool:
+        counts[each.seen.user] += 1
+        return counts[each.seen.user] > room // 2
+
+    return sorted(newest, key=is_excess)
+
+
+def _recency(each: Evidence) -> tuple[float, float]:
+    """A correction is as new as the act, and any other mail as its arrival."""
+    seen = each.seen
+    is_act = each.basis in DELIBERATE and not seen.is_founding
+    return seen.since if is_act else seen.arrived, seen.arrived

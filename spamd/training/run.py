@@ -1,0 +1,107 @@
+"""One training run, from the sources to the published model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from spamd.config.settings import DAY, Settings
+from spamd.mail.printable import printable
+from spamd.state.record import Record, Run, Stock, read_record, write_record
+from spamd.state.spool import clear_spool
+from spamd.training.fitting import Fitter
+from spamd.training.forgetting import remove_traces
+from spamd.training.intake.configured import take_in_configured
+from spamd.training.intake.direct import Batch, list_collected, take_in_direct
+from spamd.training.intake.recorder import Recorder
+from spamd.training.intake.tally import Tally
+from spamd.training.labels.derivation import derive_labels
+from spamd.training.labels.evidence import Evidence
+from spamd.training.progress import Progress
+from spamd.training.publishing import Outcome, Publisher
+from spamd.training.retention import expiring
+from spamd.training.stock import take_stock
+from spamd.training.store.session import Store
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingRun:
+    store: Store
+    settings: Settings
+    tally: Tally
+    fitter: Fitter
+    progress: Progress
+
+    def run(
+        self, given: Sequence[Batch], publisher: Publisher, on_stock: Callable[[Stock, int], None]
+    ) -> Outcome:
+        """`on_stock` is called before the fit, with the number of samples that have expired."""
+        store, training = self.store, self.settings.training
+        with self._recorded() as record:
+            if store.note("traces") and not store.dry_run:  # a `spamd forget` was cut short
+                remove_traces(store, self.settings, self.fitter)
+            collected = self._take_in(given)
+            labels, last_chance, expired = self._label()
+            store.commit()
+            if not store.dry_run:
+                clear_spool(self.settings.state_dir, [file.path for file in collected.files])
+            going = {each.seen.sample for each in last_chance}
+            record.stock = take_stock(
+                (each for each in labels if each.seen.sample not in going), store
+            )
+            on_stock(record.stock, expired)
+            outcome = publisher.run([each for each in labels if each.weight], last_chance)
+            if last_chance:
+                record.stock = take_stock(derive_labels(store, training), store)
+            record.last_run = Run(store.now, outcome.result, outcome.detail, self.tally.problems)
+            if outcome.result in ("published", "unchanged") and not self.tally.has_failed:
+                record.up_to_date = store.now
+        return outcome
+
+    def _take_in(self, given: Sequence[Batch]) -> Batch:
+        store, settings = self.store, self.settings
+        recorder = Recorder(store, settings, self.tally)
+        collected = list_collected(settings, self.tally)
+        if settings.training.collect:
+            self.tally.of(collected.origin.role, collected.origin.source)
+            take_in_direct([collected], store, settings, recorder, self.progress)
+        take_in_configured(store, settings, recorder, self.tally, self.progress)
+        take_in_direct(given, store, settings, recorder, self.progress)
+        store.samples.delete_unobserved()
+        store.folders.delete_idle(store.now - settings.training.max_age_days * DAY)
+        return collected
+
+    def _label(self) -> tuple[list[Evidence], list[Evidence], int]:
+        """The labels; those of spam that goes unless rejecting needs it; and how many have gone."""
+        store, training = self.store, self.settings.training
+        labels = derive_labels(store, training)
+        leanings = {each.seen.sample: each.leaning for each in labels}
+        self.tally.settle(leanings, store.samples.swap_leanings(leanings))
+        going = expiring(labels, store.samples.renewed(), training, store.now)
+        rejects = self.settings.thresholds.reject is not None
+        spared = {
+            each.seen.sample for each in going if rejects and each.weight and each.seen.is_spam
+        }
+        if len(going) > len(spared):
+            store.samples.delete({each.seen.sample for each in going} - spared)
+            labels = derive_labels(store, training)  # the caps on influence have moved
+        last_chance = [each for each in labels if each.weight and each.seen.sample in spared]
+        return labels, last_chance, len(going) - len(spared)
+
+    @contextmanager
+    def _recorded(self) -> Iterator[Record]:
+        """A run that is killed leaves its record as "unfinished"."""
+        state_dir, now = self.settings.state_dir, self.store.now
+        if self.store.dry_run:
+            yield Record()
+            return
+        record = read_record(state_dir)
+        record.last_run = Run(now, "unfinished")
+        write_record(state_dir, record)
+        try:
+            yield record
+        except Exception as error:
+            record.last_run = Run(now, "failed", printable(str(error)), self.tally.problems)
+            with suppress(OSError):  # the disk may be full, and the first error says more
+                write_record(state_dir, record)
+            raise
+        write_record(state_dir, record)

@@ -1,0 +1,43 @@
+"""What the trainer needs of a folder, wherever it lies."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from spamd.training.sources.paths import Skip
+from spamd.training.sources.reading import Message
+
+Role = Literal["collected", "ham", "spam", "reports", "given"]
+STAMP = b"\0"
+"""In a key, this stands between a file's name and what changes when the file is rewritten."""
+
+
+class SourceError(Exception):
+    """A folder or an account cannot be read now; the message says why."""
+
+
+class Origin(Struct, frozen=True):
+    source: str
+    """As the configuration or the command line has it."""
+    role: Role
+    location: str
+    """The real path, or the URL."""
+    user: str
+    """Whose mailbox the folder is in."""
+
+
+class Folder(Protocol):
+    """A handle finds a message now. A key still names it once it has been read or flagged."""
+
+    @property
+    def origin(self) -> Origin: ...
+
+    def listing(self) -> dict[bytes, str]:
+        """The handle of each key, without deleted mail."""
+
+    def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
+        """When the messages arrived, for those where that is known without reading them."""
+
+    def read(self, handles: Sequence[str], max_bytes: int) -> Iterator[tuple[str, Message | Skip]]:
+        """A handle may stand for any number of messages."""

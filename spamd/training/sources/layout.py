@@ -1,0 +1,121 @@
+"""Find the folders below a path: Maildirs in both layouts, mboxes, and plain folders."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from spamd.config.mailboxes import MAIL_DIRECTORIES, owner_of
+from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
+from spamd.training.sources.paths import (
+    MAILDIR_OWN,
+    MAX_FOLDER_DEPTH,
+    SYMLINK,
+    TOO_DEEP,
+    OnSkip,
+    Skip,
+    os_skip,
+)
+
+_DBOX = "a dbox store, which only Dovecot can read; use IMAP"
+_INDEXES = (".msf", ".lock")  # Thunderbird's, and an mbox's dot lock
+
+
+class Found(Struct, frozen=True):
+    path: str
+    user: str
+    kind: Kind
+    """By its name, seen from the path that was searched, which itself is "kept"."""
+    files: list[str] | None
+    """None for a Maildir."""
+
+
+class Search(Struct, frozen=True):
+    names: FolderNames
+    on_skip: OnSkip
+
+    def below(self, path: str) -> Iterator[Found]:
+        """The folder at this real path, and its subfolders."""
+        user = self.user_of(path)
+        if not os.path.isdir(path):
+            yield Found(path, user, "kept", [path])
+            return
+        parent, name = os.path.split(path)
+        if name in ("cur", "new") and is_maildir(parent):
+            yield Found(parent, user, "kept", None)
+            return
+        yield from self._walk(path, user, [], 0)
+        if name.startswith(".") and name.lower() not in MAIL_DIRECTORIES:
+            for entry in self._entries(parent):  # Maildir++ keeps subfolders beside their parent
+                if entry.name.startswith(f"{name}.") and entry.is_dir(follow_symlinks=False):
+                    yield from self._walk(
+                        entry.path, user, levels_on_disk(entry.name[len(name) :]), 1
+                    )
+
+    def user_of(self, path: str) -> str:
+        """The owner of the mailbox that this folder or file is in."""
+        folder = Path(path)
+        roots = [parent for parent in folder.parents if os.path.isdir(parent / "cur")]
+        name = folder.name.lower()
+        if not roots and name not in MAIL_DIRECTORIES:
+            is_special = self.names.kind(levels_on_disk(name)) != "kept" or name in ("inbox", "ham")
+            roots = [folder.parent] if is_special or name.startswith(".") else []
+        return owner_of(str(roots[-1] if roots else folder))
+
+    def _walk(self, path: str, user: str, levels: list[str], depth: int) -> Iterator[Found]:
+        entries = self._entries(path)
+        names = {entry.name for entry in entries}
+        if "dbox-Mails" in names or {"storage", "mailboxes"} <= names:
+            self.on_skip(Skip(path, _DBOX, is_failure=True))
+            return
+        kind = self.names.kind(levels)
+        if is_maildir(path):
+            user = self.user_of(path)
+            yield Found(path, user, kind, None)
+            entries = [entry for entry in entries if not MAILDIR_OWN.fullmatch(entry.name)]
+        else:
+            yield from self._loose(path, user, levels, [e for e in entries if not e.is_dir()])
+        for entry in entries:
+            if entry.is_dir() and (entry.name[0] != "." or is_maildir(entry.path)):
+                yield from self._descend(entry, user, levels, depth)
+
+    def _descend(
+        self, entry: os.DirEntry[str], user: str, levels: list[str], depth: int
+    ) -> Iterator[Found]:
+        if entry.is_symlink():
+            self.on_skip(Skip(entry.path, SYMLINK))
+        elif depth >= MAX_FOLDER_DEPTH:
+            self.on_skip(Skip(entry.path, TOO_DEEP))
+        else:
+            is_root = entry.name.lower() in MAIL_DIRECTORIES and self.names.kind(levels) == "kept"
+            own = [] if is_root else levels + levels_on_disk(entry.name)
+            yield from self._walk(entry.path, user, own, depth + 1)
+
+    def _loose(
+        self, path: str, user: str, levels: list[str], entries: list[os.DirEntry[str]]
+    ) -> Iterator[Found]:
+        """An mbox with a name such as Junk is a folder of its own."""
+        kind = self.names.kind(levels)
+        files = []
+        for entry in entries:
+            if entry.name[0] == "." or entry.name.endswith(_INDEXES):
+                continue
+            own = self.names.kind(levels + levels_on_disk(entry.name))
+            if own == kind:
+                files.append(entry.path)
+            else:
+                yield Found(entry.path, user, own, [entry.path])
+        yield Found(path, user, kind, files)
+
+    def _entries(self, path: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(path) as entries:
+                return sorted(entries, key=lambda entry: entry.name)
+        except OSError as error:
+            self.on_skip(os_skip(path, error))
+            return []
+
+
+def is_maildir(path: str) -> bool:
+    return os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")

@@ -1,0 +1,120 @@
+"""Turn the configured sources into the folders to read, each with one role."""
+
+import glob
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from spamd.config.mailboxes import Account, imap_source
+from spamd.config.settings import Training
+from spamd.training.sources.disk import LooseFiles, MaildirFolder
+from spamd.training.sources.exclusions import is_within, location_of
+from spamd.training.sources.folder import Folder, Origin, Role, SourceError
+from spamd.training.sources.imap import Connections, ImapFolder
+from spamd.training.sources.layout import Found, Search, is_maildir
+from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
+from spamd.training.sources.paths import MAILDIR_OWN, Skip, expand
+
+_WANTED: dict[Role, tuple[Kind, ...]] = {
+    "ham": ("kept",),
+    "spam": ("kept", "junk"),
+    "reports": ("kept", "junk"),  # a Sieve rule for everyone files flagged reports, too
+}
+
+
+def sources_by_role(training: Training) -> dict[Role, tuple[str, ...]]:
+    """In order of precedence: a ham pattern often covers the others."""
+    return {"reports": training.reports, "spam": training.spam, "ham": training.ham}
+
+
+def plan_folders(
+    training: Training, connections: Connections, on_skip: Callable[[Role, str, Skip], None]
+) -> list[Folder]:
+    """Ham comes first: mail that is moved during the run then at worst waits for the next."""
+    names = FolderNames(training.junk_names)
+    report_places = [location_of(source) for source in training.reports]
+    planned: dict[str, Folder] = {}
+    for role, sources in sources_by_role(training).items():
+        for source in sources:
+            search = Search(names, partial(on_skip, role, source))
+            if imap := imap_source(source):
+                folders = _on_server(source, role, *imap, connections, search)
+            else:
+                folders = _on_disk(source, role, search, training)
+            for folder in folders:
+                location = folder.origin.location
+                if role == "reports" or not any(is_within(location, p) for p in report_places):
+                    planned.setdefault(location, folder)
+    order = list(_WANTED)
+    return sorted(planned.values(), key=lambda folder: order.index(folder.origin.role))
+
+
+def _on_server(
+    source: str, role: Role, account: Account, named: str, connections: Connections, search: Search
+) -> Iterator[Folder]:
+    try:
+        folders = connections.folders(account)
+    except SourceError as error:
+        search.on_skip(Skip(source, str(error), is_failure=True))
+        return
+    for folder in folders:
+        path = "/".join(folder.levels)
+        if not named:
+            is_wanted = folder.kind(search.names) in (
+                ("junk",) if role == "spam" else _WANTED[role]
+            )
+        else:
+            # The name may be written with slashes, or with the server's own delimiter.
+            above = ["/".join(folder.levels[:n]) for n in range(1, len(folder.levels) + 1)]
+            spellings = [
+                name.lower() for each in above for name in (each, folder.name[: len(each)])
+            ]
+            is_wanted = named.lower() in spellings[-2:] or (
+                named.lower() in spellings and folder.kind(search.names) in _WANTED[role]
+            )
+        if is_wanted:
+            origin = Origin(source, role, f"{account.url}/{path}", account.owner)
+            yield ImapFolder(origin, connections, account, folder.name)
+
+
+def _on_disk(source: str, role: Role, search: Search, training: Training) -> Iterator[Folder]:
+    if role == "spam":
+        found = _junk(source, search, training)
+    else:
+        found = [each for path in _matches(source, role, search) for each in search.below(path)]
+    for each in found:
+        if each.kind in _WANTED[role]:
+            origin = Origin(source, role, each.path, each.user)
+            yield MaildirFolder(origin) if each.files is None else LooseFiles(origin, each.files)
+
+
+def _matches(pattern: str, role: Role, search: Search) -> list[str]:
+    """A name that is spelt out is read whatever it is. A final wildcard picks no Junk as ham."""
+    paths = expand(pattern, search.on_skip)
+    if not glob.has_magic(os.path.basename(pattern.rstrip("/"))):
+        return paths
+    return [
+        path
+        for path in paths
+        if search.names.kind(levels_on_disk(name := os.path.basename(path))) in _WANTED[role]
+        and (name in ("cur", "new") or not MAILDIR_OWN.fullmatch(name))
+        and (name[0] != "." or is_maildir(path))
+    ]
+
+
+def _junk(pattern: str, search: Search, training: Training) -> list[Found]:
+    """Clients differ in what they call Junk, so in a Maildir one such name stands for all."""
+    parent, name = os.path.split(pattern.rstrip("/"))
+    is_junk = search.names.kind(levels_on_disk(name)) == "junk"
+    found = [each for path in _matches(pattern, "spam", search) for each in search.below(path)]
+    if is_junk:
+        if len(levels_on_disk(name.removeprefix(".INBOX"))) > 1:  # one subfolder of Junk
+            return found
+        roots = filter(is_maildir, expand(parent, lambda _: None))
+        quiet = Search(search.names, lambda _: None)  # the other folders are not our concern
+        return found + [each for root in roots for each in quiet.below(root) if each.kind == "junk"]
+    # What has a Junk folder, or is named as ham too, is somebody's whole mailbox.
+    ham = {path for each in training.ham for path in expand(each, lambda _: None)}
+    if any(each.kind == "junk" or each.path in ham for each in found):
+        return [each for each in found if each.kind == "junk"]
+    return found

@@ -1,0 +1,115 @@
+"""The folders that have been read, and the files in them, so that none is read twice."""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from spamd.mail.printable import printable
+from spamd.training.sources.folder import Origin, Role
+
+NO_MESSAGE = b""
+
+
+class KnownFolder(Struct, frozen=True):
+    id: int
+    origin: Origin
+    last_read: float | None
+
+
+class Folders:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def all(self) -> list[KnownFolder]:
+        rows = self._database.execute(
+            "SELECT id, source, role, location, user, last_read FROM folders"
+        )
+        return [
+            KnownFolder(number, Origin(source, role, os.fsdecode(location), user), last_read)
+            for number, source, role, location, user, last_read in rows
+        ]
+
+    def enter(self, origin: Origin) -> KnownFolder:
+        """A folder keeps the user that it was first given, as its observations do."""
+        location = os.fsencode(origin.location)
+        source = printable(origin.source)
+        self._database.execute(
+            "INSERT INTO folders VALUES (NULL, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE "
+            "SET source = excluded.source WHERE source != excluded.source",
+            (location, origin.role, source, printable(origin.user)),
+        )
+        query = "SELECT id, user, last_read FROM folders WHERE location = ? AND role = ?"
+        number, user, last_read = self._database.execute(query, (location, origin.role)).fetchone()
+        return KnownFolder(number, Origin(source, origin.role, origin.location, user), last_read)
+
+    def mark_read(self, folders: Iterable[KnownFolder], now: float) -> None:
+        query = "UPDATE folders SET last_read = ? WHERE id = ?"
+        self._database.executemany(query, ((now, folder.id) for folder in folders))
+
+    def delete(self, folders: Collection[KnownFolder]) -> None:
+        """With their files, and with what was observed in them."""
+        if folders:
+            numbers = ", ".join(str(folder.id) for folder in folders)
+            self._database.execute(f"DELETE FROM observations WHERE folder IN ({numbers})")
+            self._database.execute(f"DELETE FROM folders WHERE id IN ({numbers})")
+
+    def delete_idle(self, unread_since: float) -> None:
+        self._database.execute(
+            "DELETE FROM folders WHERE coalesce(last_read, 0) < ? "
+            "AND id NOT IN (SELECT folder FROM observations)",
+            (unread_since,),
+        )
+
+    def keys(self, folder: KnownFolder) -> set[bytes]:
+        rows = self._database.execute("SELECT key FROM files WHERE folder = ?", (folder.id,))
+        return {key for (key,) in rows}
+
+    def add_file(
+        self,
+        folder: KnownFolder,
+        key: bytes,
+        message: bytes,
+        skipped: str | None = None,
+        reporter: str | None = None,
+    ) -> None:
+        query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)"
+        self._database.execute(query, (folder.id, key, message, skipped, reporter))
+
+    def roles_holding(self, message: bytes, user: str) -> set[Role]:
+        """Files that have vanished in this run still count, until `remove_files`."""
+        rows = self._database.execute(
+            "SELECT role FROM files CROSS JOIN folders ON id = folder "
+            "WHERE message = ? AND user = ?",
+            (message, user),
+        )
+        return {role for (role,) in rows}
+
+    def remove_files(self, folder: KnownFolder, keys: Iterable[bytes]) -> set[bytes]:
+        """Returns the messages that they held."""
+        query = "DELETE FROM files WHERE folder = ? AND key = ? RETURNING message"
+        rows = (row for key in keys for row in self._database.execute(query, (folder.id, key)))
+        messages = {message for (message,) in rows}
+        return messages - {NO_MESSAGE}
+
+    def retry_skipped(self) -> None:
+        self._database.execute(
+            "DELETE FROM files WHERE (folder, key) IN "
+            "(SELECT folder, key FROM files WHERE skipped IS NOT NULL)"
+        )
+
+    def skipped(self) -> list[tuple[int, str, str | None, int]]:
+        """Folder, cause, reporter, and how many."""
+        return self._database.execute(
+            "SELECT folder, skipped, reporter, count(*) FROM files "
+            "WHERE skipped IS NOT NULL GROUP BY 1, 2, 3"
+        ).fetchall()
+
+    def strike_reporters(self, reporters: Iterable[str], cause: str) -> None:
+        query = "UPDATE files SET reporter = NULL, skipped = ? WHERE reporter = ?"
+        self._database.executemany(query, ((cause, reporter) for reporter in reporters))
+
+    def strike_messages(self, messages: Iterable[bytes], cause: str) -> None:
+        query = "UPDATE files SET skipped = ? WHERE message = ?"
+        self._database.executemany(query, ((cause, message) for message in messages))

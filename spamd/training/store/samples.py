@@ -1,0 +1,63 @@
+"""The messages that are learnt from."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import zstandard
+
+from spamd.mail.outline import Outline
+
+DAMAGE = (zstandard.ZstdError, msgspec.DecodeError)
+"""What `Samples.outline` raises for a sample that the disk has damaged."""
+
+
+class Samples:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def __contains__(self, sample: bytes) -> bool:
+        found = self._database.execute("SELECT 1 FROM samples WHERE id = ?", (sample,))
+        return found.fetchone() is not None
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter([sample for (sample,) in self._database.execute("SELECT id FROM samples")])
+
+    def add(self, sample: bytes, mailing: int, outline: Outline) -> None:
+        self._database.execute(
+            "INSERT OR IGNORE INTO samples (id, mailing) VALUES (?, ?)", (sample, mailing)
+        )
+        # Copies can differ in lesser headers. Keeping the least makes their order irrelevant.
+        self._database.execute(
+            "INSERT INTO outlines VALUES (?, ?) ON CONFLICT DO UPDATE "
+            "SET outline = excluded.outline WHERE excluded.outline < outline",
+            (sample, self._compressor.compress(msgspec.msgpack.encode(outline))),
+        )
+
+    def outline(self, sample: bytes) -> Outline:
+        query = "SELECT outline FROM outlines WHERE sample = ?"
+        (packed,) = self._database.execute(query, (sample,)).fetchone()
+        return msgspec.msgpack.decode(self._decompressor.decompress(packed), type=Outline)
+
+    def delete(self, samples: Iterable[bytes]) -> None:
+        self._database.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
+
+    def delete_unobserved(self) -> int:
+        query = "DELETE FROM samples WHERE id NOT IN (SELECT sample FROM observations)"
+        return self._database.execute(query).rowcount
+
+    def renew(self, samples: Iterable[bytes], now: float) -> None:
+        query = "UPDATE samples SET renewed = ? WHERE id = ?"
+        self._database.executemany(query, ((now, sample) for sample in samples))
+
+    def renewed(self) -> dict[bytes, float]:
+        return dict(self._database.execute("SELECT id, renewed FROM samples WHERE renewed"))
+
+    def swap_leanings(self, leanings: dict[bytes, bool | None]) -> set[bytes]:
+        """Note what each sample is now taken for, and return those for which that has changed."""
+        stored = self._database.execute("SELECT id, leaning FROM samples")
+        changes = [(new, sample) for sample, old in stored if (new := leanings.get(sample)) != old]
+        self._database.executemany("UPDATE samples SET leaning = ? WHERE id = ?", changes)
+        return {sample for _, sample in changes}

@@ -1,0 +1,69 @@
+"""One command's use of the store: all its tables, in one transaction, at one time."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Literal
+
+import msgspec
+
+from spamd.state.files import training_lock
+from spamd.training.store.database import database_path, open_database
+from spamd.training.store.folders import Folders
+from spamd.training.store.forgotten import Forgotten
+from spamd.training.store.observations import Observations
+from spamd.training.store.samples import Samples
+
+Note = Literal["sources", "reading", "published", "refused", "baseline", "traces"]
+
+
+class Store:
+    def __init__(self, database: sqlite3.Connection, *, dry_run: bool) -> None:
+        self.dry_run = dry_run
+        self.now = time.time_ns() // 1_000_000 / 1000
+        """To the millisecond, which is what the name of a kept model holds."""
+        self.samples = Samples(database)
+        self.observations = Observations(database)
+        self.folders = Folders(database)
+        self.forgotten = Forgotten(database)
+        self._database = database
+
+    def note(self, name: Note) -> Any:
+        row = self._database.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+        return msgspec.json.decode(row[0]) if row else None
+
+    def set_note(self, name: Note, value: object) -> None:
+        query = "INSERT OR REPLACE INTO notes VALUES (?, ?)"
+        self._database.execute(query, (name, msgspec.json.encode(value)))
+
+    def baseline(self) -> dict[bytes, tuple[bool, float]]:
+        """The label of held-out samples, and the probability that an accepted trial gave them."""
+        rows = self._database.execute("SELECT * FROM baseline")
+        return {sample: (bool(is_spam), probability) for sample, is_spam, probability in rows}
+
+    def set_baseline(self, rows: Iterable[tuple[bytes, tuple[bool, float]]]) -> None:
+        self._database.execute("DELETE FROM baseline")
+        self._database.executemany(
+            "INSERT INTO baseline SELECT id, ?, ? FROM samples WHERE id = ?",
+            ((*row, sample) for sample, row in rows),
+        )
+
+    def commit(self) -> None:
+        if not self.dry_run:
+            self._database.commit()
+
+    def compact(self) -> None:
+        """Deleted rows are overwritten at once, but a page that was split may hold old copies."""
+        self._database.execute("VACUUM")
+
+
+@contextmanager
+def open_store(state_dir: str, on_wait: Callable[[], None], *, dry_run: bool) -> Iterator[Store]:
+    """Holds the training lock. A dry run creates nothing, and commits nothing."""
+    with ExitStack() as stack:
+        if not dry_run or database_path(state_dir).exists():
+            stack.enter_context(training_lock(state_dir, on_wait))
+        yield Store(
+            stack.enter_context(open_database(state_dir, create=not dry_run)), dry_run=dry_run
+        )
