@@ -17,11 +17,13 @@ from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, Spamd
 from bench.hostile import HOSTILE
 from bench.load import run_load
 from bench.modern import modern_mail
+from bench.simulation import USERS
+from bench.sites import simulate, time_runs
 from spamd.classify.measures import one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 
-SECTIONS = ("accuracy", "train", "score", "milter", "hostile")
+SECTIONS = ("accuracy", "train", "score", "milter", "hostile", "site", "scale")
 ROUNDS = 3
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset")
 
@@ -40,27 +42,36 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
         folder = Path(name)
-        ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
-        rspamd = Rspamd(folder / "rspamd")
-        with rspamd.serving():
-            if "accuracy" in sections:  # a replay ends with everything learnt
-                textbook = Spamd(folder / "textbook", "naive-bayes")
-                textbook.name = "spamd, `naive-bayes`"
-                _accuracy(ours, [textbook, bogofilter, rspamd], entries)
-            else:
-                for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
-                    each.learn(entries)
-            modern = _modern(folder / "modern", 1000, 0)
-            heavy = _modern(folder / "heavy", 100, 2 << 20)
-            if "train" in sections:
-                _training(folder, entries, modern)
-            if "score" in sections:
-                _scoring(ours, bogofilter, entries, modern, heavy)
-            if "milter" in sections:
-                with ours.serving():
-                    _milter(ours, rspamd, entries, modern, heavy)
-        if "hostile" in sections:
-            _hostile(ours, folder / "hostile")
+        if not {"site", "scale"}.issuperset(sections):
+            _beside_peers(sections, folder, entries)
+        if "site" in sections:
+            _site(Bogofilter(folder / "perfect"), entries)
+        if "scale" in sections:
+            _scale(folder, entries)
+
+
+def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> None:
+    ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
+    rspamd = Rspamd(folder / "rspamd")
+    with rspamd.serving():
+        if "accuracy" in sections:  # a replay ends with everything learnt
+            textbook = Spamd(folder / "textbook", "naive-bayes")
+            textbook.name = "spamd, `naive-bayes`"
+            _accuracy(ours, [textbook, bogofilter, rspamd], entries)
+        else:
+            for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
+                each.learn(entries)
+        modern = _modern(folder / "modern", 1000, 0)
+        heavy = _modern(folder / "heavy", 100, 2 << 20)
+        if "train" in sections:
+            _training(folder, entries, modern)
+        if "score" in sections:
+            _scoring(ours, bogofilter, entries, modern, heavy)
+        if "milter" in sections:
+            with ours.serving():
+                _milter(ours, rspamd, entries, modern, heavy)
+    if "hostile" in sections:
+        _hostile(ours, folder / "hostile")
 
 
 def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
@@ -154,6 +165,45 @@ def _hostile(ours: Spamd, folder: Path) -> None:
     )
     for title, seconds in zip(HOSTILE, times, strict=True):
         _row(title, f"{max(seconds - empty, 0) * 1000:.0f} ms")
+
+
+def _site(peer: Bogofilter, entries: list[Entry]) -> None:
+    _heading(
+        "Simulated site", "1-AUC", "By seed", "Ham flagged", "Spam missed", "Refused", "Pass mark"
+    )
+    perfect = one_minus_auc(*by_label(replay(peer, entries), entries))
+    _row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
+    cut = log_odds_of(Thresholds().tag)
+    for rogue, title in ((False, "spamd"), (True, "spamd, one user reports all ham")):
+        results = simulate(entries, rogue=rogue)
+        errors, flagged, missed = [], [], []
+        for result in results:
+            spam, ham = by_label(result.log_odds, entries)
+            is_honest = by_label(result.users, entries)[1] != (USERS - 1 if rogue else -1)
+            errors.append(one_minus_auc(spam, ham))
+            flagged.append((ham[is_honest] >= cut).mean())
+            missed.append((spam < cut).mean())
+        error, ham_share = statistics.mean(errors), statistics.mean(flagged)
+        _row(
+            title,
+            f"{error:.3%}",
+            f"{min(errors):.2%} to {max(errors):.2%}",
+            f"{ham_share:.2%}",
+            f"{statistics.mean(missed):.1%}",
+            f"{sum(result.refusals for result in results)} runs",
+            _mark("under 1% flagged", ham_share < 0.01)
+            if rogue
+            else _mark("bogofilter's", error <= perfect),
+        )
+
+
+def _scale(folder: Path, entries: list[Entry]) -> None:
+    _heading("Messages", "First run", "Nothing new", "After one report", "Pass mark")
+    for count in (10_000, 100_000):
+        first, again, _ = timings = time_runs(entries, count, folder / f"scale-{count}")
+        is_met = first.seconds <= 120 and first.megabytes <= 1000 and again.seconds <= 5
+        mark = _mark("120 s, 1 GB and 5 s", is_met) if count == 100_000 else ""
+        _row(f"{count:,}", *(f"{t.seconds:.1f} s, {t.megabytes:.0f} MB" for t in timings), mark)
 
 
 def _mark(mark: str, met: bool) -> str:

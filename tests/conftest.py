@@ -1,11 +1,14 @@
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.dovecot.instance import DOVECOT, Dovecot
+from tests.postfix.instance import POSTFIX, Postfix
 from tests.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -58,3 +61,42 @@ def site(new_site, trained_state):
     """A site that has learnt the example mail."""
     shutil.copytree(trained_state, new_site.state)
     return new_site
+
+
+def _need(program, name):
+    if not program:
+        pytest.skip(f"{name} is not installed")
+    if os.geteuid() != 0:
+        pytest.skip(f"only root can start {name}")
+
+
+@pytest.fixture
+def postfix(folder):
+    _need(POSTFIX, "Postfix")
+    instance = Postfix(folder / "postfix")
+    yield instance
+    instance.stop()
+
+
+@pytest.fixture
+def dovecot(folder):
+    _need(DOVECOT and Path("/usr/lib/dovecot/lmtp").exists(), "Dovecot with IMAP and LMTP")
+    instance = Dovecot(folder)
+    yield instance
+    instance.stop()
+
+
+@pytest.fixture
+def without_root():
+    """What to put before a command so that file modes bind it."""
+    return [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=256m", "disk", tmp_path], check=False
+    ).returncode:
+        pytest.skip("only root can mount a file system")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)

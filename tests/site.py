@@ -10,10 +10,15 @@ import sys
 import time
 from pathlib import Path
 
+from msgspec.structs import astuple
+from xxhash import xxh3_64_digest
+
+from bench.maildirs import Mailbox
 from bench.ports import free_port
 from spamd.demo.examples import example_mail
 from spamd.filtering import Envelope
 from spamd.protocols.milter.client import MilterClient
+from spamd.state.record import read_record
 
 ROOT = Path(__file__).parent.parent
 ENVELOPE = Envelope(
@@ -32,6 +37,15 @@ def wait_for(condition, what, seconds=30):
     return result
 
 
+def snapshot(folder, *parents):
+    """Name, mode and content of all below the folder, or only in subfolders of these names."""
+    return {
+        path: (path.stat().st_mode, path.is_file() and xxh3_64_digest(path.read_bytes()))
+        for path in folder.rglob("*")
+        if not parents or path.parent.name in parents
+    }
+
+
 class Site:
     def __init__(self, folder):
         self.folder = folder
@@ -46,15 +60,17 @@ class Site:
         self.settings |= settings
         self.config.write_text(json.dumps(self.settings, indent=1))
 
-    def command(self, name, *arguments):
-        return [sys.executable, "-m", "spamd", name, "-c", self.config, *arguments]
+    def command(self, name, *arguments, days=0):
+        """With `days`, it runs that much later."""
+        program = [ROOT / "bench/clock.py", str(days * 86400)] if days else ["-m", "spamd"]
+        return [sys.executable, *program, name, "-c", self.config, *arguments]
 
-    def run(self, *arguments, status=0, given=b""):
-        done = subprocess.run(
-            self.command(*arguments), input=given, capture_output=True, timeout=300, check=False
-        )
+    def run(self, *arguments, status=0, given=b"", days=0, prefix=()):
+        command = [*prefix, *self.command(*arguments, days=days)]
+        done = subprocess.run(command, input=given, capture_output=True, timeout=300, check=False)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        assert status in (None, done.returncode), done.stderr + done.stdout
         return done
 
     def write(self, name, messages):
@@ -64,9 +80,28 @@ class Site:
             (folder / f"{number:04}").write_bytes(raw)
         return folder
 
-    def train(self, *arguments):
+    def mailbox(self, user):
+        return Mailbox(self.folder / "vmail/example.org" / user / "Maildir")
+
+    def train(self, *arguments, **options):
         """Returns the id of the model."""
-        return re.search(r"Published model (\w+)", self.run("train", *arguments).stdout)[1]
+        output = self.run("train", *arguments, **options).stdout
+        return re.search(r"(?:Published|Nothing has changed, so) model (\w+)", output)[1]
+
+    def learn(self, *arguments, **options):
+        """Trains, and returns how many samples are spam, ham, waiting and unused."""
+        self.run("train", *arguments, **options)
+        return astuple(read_record(self.state).stock.samples)
+
+    @staticmethod
+    def summary(done):
+        """What `train` has printed, summed over the sources."""
+        rows = re.findall(r"(?m)^ +(\d+) +(\d+) +(\d+) +(\d+)  ", done.stdout.replace(",", ""))
+        totals = (sum(map(int, column)) for column in zip(*rows, strict=True))
+        return dict(zip(("new", "relabelled", "known", "skipped"), totals, strict=True))
+
+    def status(self, status=0, **options):
+        return json.loads(self.run("status", "--json", status=status, **options).stdout)
 
     def learn_examples(self):
         spam, ham = (self.write(kind, example_mail(kind, range(50))) for kind in ("spam", "ham"))

@@ -2,23 +2,32 @@
 
 import struct
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
 
 from spamd.classify.features import GROUPS
 from spamd.classify.model import Sample
 from spamd.classify.table import SLOTS, Slots, Table
 
-_RECORD = struct.Struct(f"=?dI{GROUPS}II")
+_RECORD = struct.Struct(f"=?3xdd{GROUPS}I")
+
+
+class _Place(Struct, frozen=True, gc=False):
+    number: int
+    offset: int
+    size: int
+    digest: bytes
 
 
 class Example(Struct, frozen=True):
     is_spam: bool
     weight: float
+    doubt: float
     sizes: list[int]
     """Of the groups of `weighted`, which come first in `slots`. Whole words follow them."""
     slots: Slots
@@ -37,20 +46,32 @@ class Counts:
 @dataclass(frozen=True, slots=True)
 class Examples:
     scratch: IO[bytes]
-    left_out: Collection[int] = ()
-    """The numbers of samples."""
+    places: list[_Place] = field(default_factory=list)
 
     def add(self, sample: Sample, sizes: list[int], slots: Slots) -> None:
-        record = _RECORD.pack(sample.is_spam, sample.weight, sample.number, *sizes, len(slots))
-        self.scratch.write(record + slots.tobytes())
+        features = slots.tobytes()
+        record = _RECORD.pack(sample.is_spam, sample.weight, sample.doubt, *sizes) + features
+        offset = self.scratch.tell()
+        self.places.append(_Place(sample.number, offset, len(record), xxh3_64_digest(features)))
+        self.scratch.write(record)
+
+    def without(self, numbers: Collection[int]) -> "Examples":
+        return Examples(self.scratch, [each for each in self.places if each.number not in numbers])
+
+    def shuffled(self, seed: int) -> "Examples":
+        """By their features alone, so that one more sample leaves the rest in their order."""
+        return Examples(
+            self.scratch, sorted(self.places, key=lambda each: xxh3_64_digest(each.digest, seed))
+        )
 
     def __iter__(self) -> Iterator[Example]:
-        self.scratch.seek(0)
-        while record := self.scratch.read(_RECORD.size):
-            is_spam, weight, number, *sizes, length = _RECORD.unpack(record)
-            slots = np.frombuffer(self.scratch.read(4 * length), np.uint32)
-            if number not in self.left_out:
-                yield Example(is_spam, weight, sizes, slots)
+        for place in self.places:
+            self.scratch.seek(place.offset)
+            record = self.scratch.read(place.size)
+            is_spam, weight, doubt, *sizes = _RECORD.unpack_from(record)
+            yield Example(
+                is_spam, weight, doubt, sizes, np.frombuffer(record, np.uint32, -1, _RECORD.size)
+            )
 
     def count(self) -> Counts:
         weighed = {is_spam: np.zeros(SLOTS, np.float32) for is_spam in (True, False)}

@@ -32,20 +32,23 @@ _GROUP_KEYS = np.add.outer(_BASES, np.array([IDENTITY[0], HEADERS[0], TEXT[0]], 
 _SLOT_MASK = np.uint32(TEXT.stop - 1)
 
 
+def group_scales(sizes: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Each group has length 1, so that a long body cannot drown the headers."""
+    return 1 / np.sqrt(sizes)
+
+
 class Features(Struct, frozen=True):
     """The distinct slots of some messages: `GROUPS` runs for each, none of them empty."""
 
     slots: Slots
     sizes: NDArray[np.intp]
 
-    def scales(self) -> NDArray[np.float64]:
-        """Each group has length 1, so that a long body cannot drown the headers."""
-        return 1 / np.sqrt(self.sizes)
-
     def weigh(self, weights: NDArray[np.float32]) -> list[float]:
         """The log-odds of each message."""
         starts = self.sizes.cumsum() - self.sizes
-        sums = np.add.reduceat(weights.take(self.slots), starts, dtype=np.float64) * self.scales()
+        sums = np.add.reduceat(weights.take(self.slots), starts, dtype=np.float64) * group_scales(
+            self.sizes
+        )
         log_odds: list[float] = (sums[::GROUPS] + sums[1::GROUPS] + sums[2::GROUPS]).tolist()
         return log_odds
 

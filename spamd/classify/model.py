@@ -15,6 +15,8 @@ class Sample:
     mail: Mail
     weight: float = 1.0
     """How much its label counts, above 0 and up to 1."""
+    doubt: float = 0.05
+    """The chance that the label is wrong. If it contradicts all others, it then pulls little."""
     number: int = 0
     """The caller's, for leaving it out of a fit."""
 

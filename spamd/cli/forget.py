@@ -118,7 +118,7 @@ def _others(arguments: argparse.Namespace, store: Store) -> Iterator[Target]:
 
 def _undo(targets: list[Target], store: Store) -> int:
     if not sum(store.forgotten.remove(kind, name) for kind, name in targets):
-        raise CommandError("none of that is forgotten; give it as it was given to `spamd forget`")
+        raise CommandError("none of that is forgotten; give a user with their full address")
     store.folders.retry_skipped()
     store.commit()
     print(f"The next `spamd train` {'would' if store.dry_run else 'will'} learn it again.")
@@ -130,6 +130,8 @@ def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skip
     store.commit()
     verb = "Would remove" if store.dry_run else "Removed"
     print(f"{verb} {removed.samples:,} sample{'' if removed.samples == 1 else 's'}.", flush=True)
+    for user in (name for kind, name in targets if kind == "user"):
+        print(f"Nothing {'would' if store.dry_run else 'will'} be learnt from {user!s} any more.")
     if removed.shared:
         print(
             f"{removed.shared:,} more stay, with the label that others who have a copy give them."

@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(find_config(arguments.config))
     skips = Skips()
-    tally = Tally(skips)
+    tally = Tally(skips, warn)
     try:
         given = list_given(read_arguments(arguments.given), settings, tally)
         with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:

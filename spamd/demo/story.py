@@ -1,6 +1,5 @@
 """The demo's story, told with the real commands and the real daemon."""
 
-import signal
 import socket
 import subprocess
 import sys
@@ -70,12 +69,9 @@ def _filter_mail(
     _send(milter, daemon, example_mail("spam", unseen)[0], refused=True)
     (inbox / "missed").write_bytes(_send(milter, daemon, missed, refused=False))
 
-    _step("4. The user moves the missed spam to Junk. We retrain and reload.")
+    _step("4. The user moves the missed spam to Junk. The next training run learns from that.")
     (inbox / "missed").rename(junk / "missed")
     _train(config)
-    _say(f"$ kill -HUP {daemon.pid}")
-    daemon.send_signal(signal.SIGHUP)
-    _say(_await_line(daemon, "reloaded:"))
 
     _step("5. The next spam of that kind arrives, and more ham.")
     _send(milter, daemon, next_spam, refused=True)

@@ -13,18 +13,25 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A draft that takes the place of `path` if the block ends well. Hold the training lock."""
     draft = draft_path(path)
     try:
-        with draft.open("x+b") as file:
+        with named_in_errors(str(draft)), draft.open("x+b") as file:
             os.fchmod(file.fileno(), 0o644)  # the folder's mode decides who may read it
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    except OSError as error:
-        error.filename = error.filename or str(draft)  # a failed write names no file
-        raise
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+@contextmanager
+def named_in_errors(path: str) -> Iterator[None]:
+    """A failed write names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise
 
 
 def draft_path(path: Path) -> Path:

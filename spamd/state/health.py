@@ -134,6 +134,9 @@ def _training_problems(settings: Settings, record: Record, *, has_model: bool) -
         names = ", ".join(f"{user} ({n})" for user, n in record.stock.inline_forwarders.items())
         reason = f"inline forwards cannot be learnt; they come from {names}"
         yield Problem("warning", reason, 'ask for "Forward as attachment"')
+    for user in record.stock.at_odds:
+        reason = f"{user} reports many senders that others keep, so their reports hardly count"
+        yield Problem("warning", reason, "ask them to put only spam in Junk, or exclude them")
 
 
 def _first_time(settings: Settings) -> float:

@@ -32,6 +32,8 @@ class Stock(Struct):
     sources: list[SourceCounts] = []
     inline_forwarders: dict[str, int] = {}
     """How many of each user's reports could not be learnt."""
+    at_odds: list[str] = []
+    """The users who report so much mail that others keep, that their reports hardly count."""
 
 
 class Run(Struct):

@@ -14,6 +14,7 @@ from spamd.classify.recipe import Recipe
 from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings, Training
 from spamd.mail.message import read_outline
+from spamd.state.files import named_in_errors
 from spamd.training.labels.evidence import Evidence
 from spamd.training.progress import Progress
 from spamd.training.sources.paths import OnSkip, Skip
@@ -47,7 +48,10 @@ class Fitter:
         numbers = {each.seen.sample: number for number, each in enumerate(learnt)}
         # Beside the samples: the scratch file is as private as they are, and /tmp may be in memory.
         folder = None if self._store.dry_run else self._settings.state_dir
-        with tempfile.TemporaryFile(dir=folder) as scratch:
+        with (
+            named_in_errors(folder or tempfile.gettempdir()),
+            tempfile.TemporaryFile(dir=folder) as scratch,
+        ):
             with self._progress("Counting", len(learnt)) as advance:
                 samples = self._samples(learnt, advance)
                 learner = Learner(samples, recipe_for(self._settings.training), scratch)
@@ -77,4 +81,4 @@ class Fitter:
             except (*DAMAGE, ValueError) as error:  # one sample's fault must not stop every run
                 self._on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
             else:
-                yield Sample(bool(each.seen.is_spam), mail, each.weight, number)
+                yield Sample(bool(each.seen.is_spam), mail, each.weight, each.doubt, number)

@@ -134,7 +134,9 @@ def fingerprint(learnt: Sequence[Evidence], training: Training) -> str:
     """Of all that a fit depends on."""
     digest = xxh3_128(msgspec.json.encode((FEATURE_VERSION, recipe_for(training))))
     for each in learnt:
-        digest.update(each.seen.sample + struct.pack("?d", each.seen.is_spam, each.weight))
+        digest.update(
+            each.seen.sample + struct.pack("?dd", each.seen.is_spam, each.weight, each.doubt)
+        )
     return digest.hexdigest()
 
 

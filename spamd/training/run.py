@@ -46,7 +46,7 @@ class TrainingRun:
                 clear_spool(self.settings.state_dir, [file.path for file in collected.files])
             going = {each.seen.sample for each in last_chance}
             record.stock = take_stock(
-                (each for each in labels if each.seen.sample not in going), store
+                [each for each in labels if each.seen.sample not in going], store
             )
             on_stock(record.stock, expired)
             outcome = publisher.run([each for each in labels if each.weight], last_chance)

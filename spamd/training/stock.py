@@ -1,14 +1,14 @@
 """Count the samples by label and source, for the summary and for `spamd status`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from spamd.state.record import SourceCounts, Stock
 from spamd.training.labels.evidence import Evidence
 from spamd.training.store.session import Store
 
 
-def take_stock(labels: Iterable[Evidence], store: Store) -> Stock:
+def take_stock(labels: Sequence[Evidence], store: Store) -> Stock:
     """A sample counts for the source that decides its label."""
     stock = Stock()
     origins = {folder.id: folder.origin for folder in store.folders.all()}
@@ -31,5 +31,6 @@ def take_stock(labels: Iterable[Evidence], store: Store) -> Stock:
         skipped[cause] = skipped.get(cause, 0) + count
         if reporter:
             stock.inline_forwarders[reporter] = stock.inline_forwarders.get(reporter, 0) + count
+    stock.at_odds = sorted({each.seen.user for each in labels if each.is_at_odds})
     stock.sources = [sources[key] for key in sorted(sources)]
     return stock

@@ -7,11 +7,11 @@ import shutil
 import sqlite3
 import stat
 import subprocess
-import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from spamd.demo.examples import example_mail
 from spamd.training.sources.index import read_index
@@ -31,7 +31,7 @@ def marked(raw):
 
 def test_too_few_samples_are_kept_and_the_lack_is_named(new_site):
     spam, ham = new_site.write("spam", SPAMS[:20]), new_site.write("ham", HAMS)
-    assert "needs 30 more spam:" in new_site.run("train", "--spam", spam, "--ham", ham).stdout
+    assert "needs 30 more spam." in new_site.run("train", "--spam", spam, "--ham", ham).stdout
     assert "no model" in new_site.run("score", spam, status=1).stderr
     assert new_site.train("--spam", new_site.write("more", SPAMS[20:]))
 
@@ -84,16 +84,17 @@ def test_a_sites_own_marks_can_be_ignored_after_they_were_learnt(new_site):
     site.train(
         "--spam", site.write("one", [MISSED_SPAM.replace(b"Subject:", b"Subject: [Werbung]")])
     )
-    assert "1 relabelled" in site.run("train", "--ham", site.write("one", [MISSED_SPAM])).stdout
+    done = site.run("train", "--ham", site.write("one", [MISSED_SPAM]))
+    assert site.summary(done)["relabelled"] == 1
 
 
 def test_twice_counts_once_and_the_other_label_replaces(site):
     first = site.report(MISSED_SPAM)
     assert site.score(MISSED_SPAM)["verdict"] == "spam"
     assert site.report(marked(MISSED_SPAM)) == first
-    output = site.run("train", "--ham", site.folder / "reported").stdout
-    assert "1 relabelled" in output
-    assert "50 spam and 51 ham" in output
+    done = site.run("train", "--ham", site.folder / "reported")
+    assert site.summary(done)["relabelled"] == 1
+    assert "50 spam and 51 ham" in done.stdout
     assert site.score(MISSED_SPAM)["probability"] < 0.1
     assert site.report(MISSED_SPAM) == first
 
@@ -103,7 +104,7 @@ def test_configured_folders_follow_moves_but_not_over_the_sysadmins_word(site):
     junk, inbox = site.write("user/.Junk", []), site.write("user/Inbox", [MISSED_SPAM])
     done = site.run("train")
     assert "50 spam and 51 ham" in done.stdout
-    assert "absent: skipped: matches nothing" in done.stderr
+    assert "absent: matches no folder" in done.stderr
     (inbox / "0000").rename(junk / "0000")
     assert "51 spam and 50 ham" in site.run("train").stdout
     site.train("--ham", junk / "0000")
@@ -118,11 +119,11 @@ def test_spam_folder_inside_the_ham_folder_stays_spam(new_site):
 def test_bad_file_in_a_folder_is_named_and_the_rest_learnt(site):
     done = site.run("train", "--spam", site.write("mixed", [b"\x89PNG", MISSED_SPAM]))
     assert "mixed/0000: skipped: not mail" in done.stderr
-    assert "1 new. Skipped 1" in done.stdout
+    assert site.summary(done) == {"new": 1, "relabelled": 0, "known": 0, "skipped": 1}
 
 
 def test_named_mail_that_cannot_be_read_fails_the_run_but_the_rest_is_learnt(site):
-    folder = site.write("mixed", [gzip.compress(SPAM), MISSED_SPAM])
+    folder = site.write("mixed", [gzip.compress(SPAM)[:-9], MISSED_SPAM])
     done = site.run("train", "--spam", *folder.iterdir(), status=1)
     assert "0000: compressed" in done.stderr
     assert "51 spam" in done.stdout
@@ -137,7 +138,7 @@ def test_a_fifo_in_place_of_a_configured_folder_does_not_hang_the_run(site):
 def test_a_copy_that_decodes_differently_cannot_replace_a_sample(site):
     site.report(MISSED_SPAM)
     garbled = b"Content-Transfer-Encoding: base64\n" + MISSED_SPAM
-    assert "1 new" in site.run("train", "--ham", site.write("copy", [garbled])).stdout
+    assert site.summary(site.run("train", "--ham", site.write("copy", [garbled])))["new"] == 1
 
 
 def test_missing_path_fails_and_changes_nothing(site):
@@ -156,9 +157,9 @@ def test_samples_are_private_and_hold_no_attachments(new_site):
     path = new_site.state / "samples.sqlite"
     assert [stat.S_IMODE(p.stat().st_mode) for p in (new_site.state, path)] == [0o700, 0o600]
     with closing(sqlite3.connect(path)) as database:
-        ((packed,),) = database.execute("SELECT outline FROM samples")
-    assert b"<b>kept</b>" in zlib.decompress(packed)
-    assert b"attached content" not in zlib.decompress(packed)
+        ((packed,),) = database.execute("SELECT outline FROM outlines")
+    assert b"<b>kept</b>" in zstandard.decompress(packed)
+    assert b"attached content" not in zstandard.decompress(packed)
 
 
 def test_store_that_cannot_be_read_is_left_alone_and_so_is_the_model(site):
@@ -191,7 +192,7 @@ def test_runs_at_the_same_time_lose_no_sample(site):
 )
 def test_progress_bar_only_on_a_terminal(site, command, title):
     arguments = [*command, site.write("more", [HAM])]
-    assert site.run(*arguments).stderr == ""
+    assert site.run(*command, site.write("other", [MISSED_SPAM])).stderr == ""
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(

@@ -53,7 +53,8 @@ def test_all_faults_are_reported_at_once_with_their_lines(folder):
         "spamd.yaml:5: thresholds.reject (0.5) is below thresholds.tag (0.9): ham would be refused",
         "spamd.yaml:6: workers is already set on line 2",
         'spamd.yaml:7: scan must hold settings, such as "limit_mib: ...", not "5"',
-        "spamd.yaml:9: training.spam must be a list of paths, not a mapping",
+        "spamd.yaml:9: training.spam must be a list of paths, or of URLs such as "
+        "imaps://USER@HOST/FOLDER, with no password, not a mapping",
         'spamd.yaml:10: unknown setting "training.prior"; '
         'did you mean "training.naive_bayes.prior"?',
         'spamd.yaml:11: unknown setting "listen.milter"; write "milter:" indented, on a line below '

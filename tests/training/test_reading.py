@@ -77,7 +77,7 @@ def test_single_messages_are_never_split(folder):
         (b"", "not mail"),
         (b"some notes\n", "not mail"),
         (ONE.replace(b"\n", b"\r"), "CR alone"),
-        (gzip.compress(ONE), "compressed"),
+        (gzip.compress(ONE, mtime=0)[:-9], "compressed, and damaged"),
         (ONE.decode().encode("utf-16"), "UTF-16"),
     ],
 )
@@ -106,7 +106,7 @@ def test_planted_links_and_fifos_are_not_read(folder):
     assert [skip.path for skip in skipped] == [f"{folder}/link"]
     assert refusal(fifo).cause == "not a regular file"
     planted_after_the_listing = MailFile(f"{folder}/link", named=False)
-    assert "symbolic links" in refusal(planted_after_the_listing).cause
+    assert "symbolic link" in refusal(planted_after_the_listing).cause
 
 
 def test_wildcard_follows_links_above_it_and_none_below(folder):
@@ -116,7 +116,7 @@ def test_wildcard_follows_links_above_it_and_none_below(folder):
     (folder / "root").symlink_to("real")
     skipped = []
     assert expand(f"{folder}/root/*/Junk/", skipped.append) == [f"{folder.resolve()}/real/one/Junk"]
-    assert [skip.path for skip in skipped] == [f"{folder}/root/two/Junk/"]
+    assert [skip.path for skip in skipped] == [f"{folder.resolve()}/real/two/Junk"]
 
 
 def test_what_lies_beside_cur_and_new_is_named(folder):

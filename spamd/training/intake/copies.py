@@ -30,21 +30,21 @@ class Copy(Struct, frozen=True):
     def delivery_hash(self) -> int:
         return crc32(b"".join(b"".join(self.delivery.received()).split()))
 
-    def mailing(self) -> int:
-        """Equal for what one address sent on one day under one subject, numbers aside.
+    def sender_and_mailing(self) -> tuple[int, int]:
+        """Hashes. A mailing is what one address sent on one day under one subject, numbers aside.
 
-        Copies of a mailing differ by recipient, and some clients rewrite what they forward.
+        Its copies differ by recipient, and some clients rewrite what they forward.
         """
-        fields = dict(self.form.fields)
+        fields, unique = dict(self.form.fields), self.id.hex()
         senders = addresses(fields.get(b"from", b"")[:1000].decode(errors="replace"))
+        sender = senders[-1] if senders else unique
         sent = unix_time(fields.get(b"date", b""))
-        subject = _NUMBERS.sub("0", self.form.subject.lower())
-        key = (
-            f"{senders[-1]} {sent and sent // DAY} {subject}"
-            if senders and subject
-            else self.id.hex()
-        )
-        return xxh3_64_intdigest(key.encode()) % MAILINGS
+        subject = _NUMBERS.sub("0", self.form.subject.lower()) or unique
+        return _hash(sender), _hash(f"{sender} {sent and sent // DAY} {subject}")
+
+
+def _hash(text: str) -> int:
+    return xxh3_64_intdigest(text.encode()) % MAILINGS
 
 
 class CopyReader(Struct, frozen=True):

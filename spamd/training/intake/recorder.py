@@ -56,6 +56,7 @@ class Recorder:
         self._reader = CopyReader(settings.scan.limit_bytes, recipe_for(settings.training))
         self._rules = ReportRules(settings.training)
         self._excluded = Exclusions(settings.training.exclude)
+        self._added: set[bytes] = set()
         known = store.folders.all()
         self._users = {each.origin.user for each in known if each.origin.role in ("ham", "spam")}
         self._inboxes_read = {
@@ -74,7 +75,7 @@ class Recorder:
         holding = self._store.folders.roles_holding(copy.id, origin.user)
         was_here = origin.role in holding
         try:
-            claims = self._claims(copy, place, was_here=was_here)
+            claims = self._claims(copy, place, was_taken=was_here and not holding[origin.role])
         except Exception as error:
             return self.skip(place, _fault(message, error))
         if isinstance(claims, Unusable):
@@ -99,7 +100,7 @@ class Recorder:
         self._tally.skip(origin.role, origin.source, skip, quietly=quietly)
         return Entry(message, skip.cause)
 
-    def _claims(self, copy: Copy, place: Place, *, was_here: bool) -> list[_Claim] | Unusable:
+    def _claims(self, copy: Copy, place: Place, *, was_taken: bool) -> list[_Claim] | Unusable:
         origin = place.folder.origin
         copies, user, is_spam = [copy], origin.user, place.is_spam
         if origin.role == "given":
@@ -114,7 +115,8 @@ class Recorder:
             if isinstance(report, Forwarded):
                 copies, is_spam = list(map(self._reader.read, report.messages)), report.is_spam
         return [
-            _Claim(each, None if was_here else outline(each.form), user, is_spam) for each in copies
+            _Claim(each, None if was_taken else outline(each.form), user, is_spam)
+            for each in copies
         ]
 
     def _mailbox_of(self, address: str) -> str:
@@ -145,14 +147,15 @@ class Recorder:
             counts.known += 1
         else:
             counts.new += 1
+            self._added.add(sample)
         if not claim.outline and (old or not is_stored):
             return  # renamed or rewritten only; and what has expired stays so
         new = self._observation(claim, message, place)
         if claim.outline:
-            store.samples.add(sample, new.mailing, claim.outline)
-        if is_stored:
+            store.samples.add(sample, new.mailing, new.sender, claim.outline)
+        if sample not in self._added:
             counts.disputes[sample] = claim.is_spam
-        elif origin.role == "ham" and is_from_junk:  # its sample has expired since it was in Junk
+        elif not is_stored and origin.role == "ham" and is_from_junk:  # it expired while in Junk
             new = replace(new, was_moved=new.arrived < (place.folder.last_read or 0))
         may_be_move = claim.is_spam or claim.user in self._inboxes_read
         store.observations.put(after_arrival(old, new, may_be_move=may_be_move))
@@ -161,6 +164,7 @@ class Recorder:
         copy, now, role = claim.copy, self._store.now, place.folder.origin.role
         # What was collected has come straight from its sender, forged headers and all.
         verdict = "none" if role == "collected" else copy.verdict()
+        sender, mailing = copy.sender_and_mailing()
         return Observation(
             sample=copy.id,
             user=claim.user,
@@ -177,7 +181,8 @@ class Recorder:
             was_moved=False,
             left_at=None,
             role=role,
-            mailing=copy.mailing(),
+            mailing=mailing,
+            sender=sender,
         )
 
 

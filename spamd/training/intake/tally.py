@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from spamd.mail.printable import printable
 from spamd.training.sources.folder import Role
-from spamd.training.sources.paths import Skip
+from spamd.training.sources.paths import OnSkip, Skip
 
 MAX_NAMED = 100
 """For each source and cause. Further skips are only counted."""
@@ -26,11 +26,12 @@ class SourceTally:
 
 
 class Tally:
-    def __init__(self, on_skip: Callable[[Skip], None]) -> None:
+    def __init__(self, on_skip: OnSkip, on_problem: Callable[[str], None]) -> None:
         self.sources: dict[tuple[Role, str], SourceTally] = {}
         self.problems: list[str] = []
         self.has_failed = False
         self._on_skip = on_skip
+        self._on_problem = on_problem
 
     def of(self, role: Role, source: str) -> SourceTally:
         key = role, printable(source)
@@ -52,7 +53,7 @@ class Tally:
     def problem(self, skip: Skip) -> None:
         self.has_failed |= skip.is_failure
         self.problems.append(printable(f"{skip.path}: {skip.cause}"))
-        self._on_skip(skip)
+        self._on_problem(self.problems[-1])
 
     def settle(self, leanings: Mapping[bytes, bool | None], changed: Collection[bytes]) -> None:
         """Once the labels are derived, tell which of the known samples were relabelled."""

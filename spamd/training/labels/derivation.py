@@ -6,7 +6,8 @@ from typing import get_args
 from spamd.config.settings import DAY, Training
 from spamd.training.labels.evidence import Basis, Evidence, weigh
 from spamd.training.labels.filing import rescued
-from spamd.training.labels.influence import influence
+from spamd.training.labels.influence import limit_influence
+from spamd.training.labels.strangers import weigh_strangers
 from spamd.training.labels.votes import settle_conflicts
 from spamd.training.sources.exclusions import Exclusions
 from spamd.training.store.session import Store
@@ -24,11 +25,11 @@ def derive_labels(store: Store, training: Training, as_of: float | None = None) 
         for seen in observations
     ]
     _discard_excluded(evidence, store, training)
-    factors = influence(evidence)
-    settle_conflicts(evidence, factors)
-    for each in evidence if factors else ():
-        each.weight *= factors.get((each.seen.user, each.seen.is_spam), 1)
-    return [max(own, key=_rank) for _, own in groupby(evidence, lambda each: each.seen.sample)]
+    limit_influence(evidence)
+    settle_conflicts(evidence)
+    labels = [max(own, key=_rank) for _, own in groupby(evidence, lambda each: each.seen.sample)]
+    weigh_strangers(labels)
+    return labels
 
 
 def _discard_excluded(evidence: list[Evidence], store: Store, training: Training) -> None:

@@ -12,25 +12,34 @@ Basis = Literal[
 """In order of rank. "sorted" is mail in Junk that we had not scored."""
 
 DELIBERATE: frozenset[Basis] = frozenset(("given", "correction", "sorted"))
-WEIGHTS: dict[Basis, float] = {
-    "given": 1,
-    "correction": 1,
-    "sorted": 0.5,
-    "inbox": 0.5,
-    "verdict": 0.25,
-    "collected": 0.25,
-    "waiting": 0,
-    "unused": 0,
+_WORTH: dict[Basis, tuple[float, float]] = {
+    "given": (1, 0.05),
+    "correction": (1, 0.03),
+    "sorted": (0.5, 0.05),
+    "inbox": (0.5, 0.2),
+    "verdict": (0.5, 0.05),
+    "collected": (0.5, 0.2),
+    "waiting": (0, 0),
+    "unused": (0, 0),
 }
-
-
+"""The weight, and the chance that the label is wrong. Chosen by bench/simulation.py."""
 _IN_JUNK: dict[str, Basis] = {"spam": "verdict", "ham": "correction"}
 
 
 class Evidence(Struct, gc=False):
     seen: Observation
     basis: Basis
-    weight: float
+    full_weight: float
+    doubt: float
+    say: float = 1.0
+    """The share of its full weight that it is allowed."""
+    is_at_odds: bool = False
+    """Whether that is so low because its user reports mail that the others keep."""
+
+    @property
+    def weight(self) -> float:
+        """0 for what is not learnt."""
+        return self.full_weight * self.say
 
     @property
     def leaning(self) -> bool | None:
@@ -43,7 +52,7 @@ class Evidence(Struct, gc=False):
         return self.basis in DELIBERATE or (self.basis == "inbox" and self.seen.verdict == "none")
 
     def discard(self) -> None:
-        self.basis, self.weight = "unused", 0
+        self.basis, self.full_weight = "unused", 0
 
 
 def weigh(seen: Observation, now: float, grace: float, *, is_rescued: bool) -> Evidence:
@@ -54,7 +63,7 @@ def weigh(seen: Observation, now: float, grace: float, *, is_rescued: bool) -> E
             basis = "unused"  # people delete spam and ham alike
         elif now < due:
             basis = "waiting"
-    return Evidence(seen, basis, WEIGHTS[basis])
+    return Evidence(seen, basis, *_WORTH[basis])
 
 
 def _basis(seen: Observation, is_rescued: bool) -> Basis:

@@ -36,5 +36,7 @@ def _had_a_rule(seen: Observation, before: list[Observation], after: list[Observ
         return False
     if any(other.is_spam and not other.was_filed for other in others):
         return False  # this user had to move flagged mail to Junk by hand
-    # The latest one may be the first that a broken rule let through, unless a user has been at it.
-    return any(other.was_filed for other in after) if after else not seen.is_unread
+    if after:
+        return any(other.was_filed for other in after)
+    # The latest may be the first that a broken rule let through. A second one would show that.
+    return bool(before[-1].was_filed) and not seen.is_unread

@@ -15,6 +15,7 @@ BEGIN;
 CREATE TABLE samples (
     id BLOB PRIMARY KEY,
     mailing INTEGER NOT NULL,
+    sender INTEGER NOT NULL,
     leaning INTEGER,
     renewed REAL NOT NULL DEFAULT 0
 ) WITHOUT ROWID;

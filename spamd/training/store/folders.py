@@ -77,14 +77,14 @@ class Folders:
         query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)"
         self._database.execute(query, (folder.id, key, message, skipped, reporter))
 
-    def roles_holding(self, message: bytes, user: str) -> set[Role]:
-        """Files that have vanished in this run still count, until `remove_files`."""
+    def roles_holding(self, message: bytes, user: str) -> dict[Role, bool]:
+        """With whether it was skipped there. What has vanished counts until `remove_files`."""
         rows = self._database.execute(
-            "SELECT role FROM files CROSS JOIN folders ON id = folder "
+            "SELECT role, skipped IS NOT NULL FROM files CROSS JOIN folders ON id = folder "
             "WHERE message = ? AND user = ?",
             (message, user),
         )
-        return {role for (role,) in rows}
+        return dict(rows)
 
     def remove_files(self, folder: KnownFolder, keys: Iterable[bytes]) -> set[bytes]:
         """Returns the messages that they held."""

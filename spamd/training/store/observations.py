@@ -38,14 +38,15 @@ class Observation(Struct, frozen=True, gc=False):
     left_at: float | None
     """When it was last seen there, if it has gone since."""
     role: Role
-    """The folder's. This and the next are stored elsewhere."""
+    """The folder's. This and what follows are stored elsewhere."""
     mailing: int
+    sender: int
 
 
-_STORED = len(Observation.__struct_fields__) - 2
+_STORED = len(Observation.__struct_fields__) - 3
 _INSERT = f"INSERT OR REPLACE INTO observations VALUES ({', '.join('?' * _STORED)})"
 _SELECT = """
-    SELECT observations.*, role, mailing FROM observations
+    SELECT observations.*, role, mailing, sender FROM observations
     CROSS JOIN folders ON folders.id = folder CROSS JOIN samples ON samples.id = sample
 """
 

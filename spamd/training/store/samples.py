@@ -25,9 +25,10 @@ class Samples:
     def __iter__(self) -> Iterator[bytes]:
         return iter([sample for (sample,) in self._database.execute("SELECT id FROM samples")])
 
-    def add(self, sample: bytes, mailing: int, outline: Outline) -> None:
+    def add(self, sample: bytes, mailing: int, sender: int, outline: Outline) -> None:
         self._database.execute(
-            "INSERT OR IGNORE INTO samples (id, mailing) VALUES (?, ?)", (sample, mailing)
+            "INSERT OR IGNORE INTO samples (id, mailing, sender) VALUES (?, ?, ?)",
+            (sample, mailing, sender),
         )
         # Copies can differ in lesser headers. Keeping the least makes their order irrelevant.
         self._database.execute(

@@ -1,0 +1,57 @@
+import shutil
+
+from tests.site import MISSED_SPAM
+
+
+def problems(site, **options):
+    return {each["kind"]: each for each in site.status(1, **options)["problems"]}
+
+
+def test_a_new_site_is_told_what_is_missing(new_site):
+    output = new_site.run("status", status=1).stdout
+    assert "needs 50 more spam and 50 more ham" in output
+    assert "set training.spam; set training.ham or training.collect" in output
+    assert "no daemon is running" in output
+    assert not new_site.state.exists()
+
+
+def test_a_working_site(site):
+    site.mailbox("one").deliver(MISSED_SPAM, ".Junk")
+    site.configure(training={"spam": ["vmail/*/*/Maildir"]})
+    site.serve()
+    model = site.train()
+    status = site.status()
+    assert (status["ok"], status["problems"]) == (True, [])
+    assert status["daemons"] == [{"pid": site.daemon.pid, "model": model}]
+    assert {(each["role"], each["spam"], each["ham"]) for each in status["stock"]["sources"]} == {
+        ("given", 50, 50),
+        ("spam", 1, 0),
+    }
+    output = site.run("status").stdout
+    assert f"Published model {model}" in output
+    assert "51 spam and 50 ham" in output
+    site.stop()
+    assert problems(site)["unscored"]["reason"] == "no daemon is running"
+
+
+def test_training_is_stale_when_it_does_not_run_or_keeps_failing(site):
+    site.serve()
+    assert site.status(days=9)["ok"]  # it is trained by hand
+    site.mailbox("one").deliver(MISSED_SPAM, ".Junk")
+    site.configure(training={"spam": ["vmail/*/*/Maildir"]})
+    site.train()
+    assert site.status(days=1)["ok"]
+    assert "has not run" in problems(site, days=1.1)["stale"]["reason"]
+    shutil.rmtree(site.folder / "vmail")
+    site.run("train", status=1, days=1.1)
+    assert "up to date" in problems(site, days=1.1)["stale"]["reason"]
+
+
+def test_a_daemon_without_the_published_model(site):
+    model = site.state / "model"
+    model.rename(site.folder / "aside")
+    model.write_bytes(b"damaged")
+    site.serve()
+    assert "not a spamd model" in problems(site)["unscored"]["reason"]
+    (site.folder / "aside").rename(model)
+    assert f"send SIGHUP to process {site.daemon.pid}" in problems(site)["unscored"]["remedy"]
