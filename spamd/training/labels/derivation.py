@@ -7,7 +7,7 @@ from spamd.config.settings import DAY, Training
 from spamd.training.labels.evidence import Basis, Evidence, weigh
 from spamd.training.labels.filing import rescued
 from spamd.training.labels.influence import limit_influence
-from spamd.training.labels.strangers import weigh_strangers
+from spamd.training.labels.senders import weigh_by_sender
 from spamd.training.labels.votes import settle_conflicts
 from spamd.training.sources.exclusions import Exclusions
 from spamd.training.store.session import Store
@@ -28,7 +28,7 @@ def derive_labels(store: Store, training: Training, as_of: float | None = None) 
     limit_influence(evidence)
     settle_conflicts(evidence)
     labels = [max(own, key=_rank) for _, own in groupby(evidence, lambda each: each.seen.sample)]
-    weigh_strangers(labels)
+    weigh_by_sender(labels)
     return labels
 
 
