@@ -13,7 +13,7 @@ from typing import Literal, NoReturn
 from spamd.classify.model import Model
 from spamd.classify.odds import log_odds_of, probability_of
 from spamd.classify.scoring import log_odds
-from spamd.config.mailboxes import excluded_addresses, is_among, report_addresses
+from spamd.config.mailboxes import excluded_addresses, is_among, is_excluded, report_addresses
 from spamd.config.settings import Settings
 from spamd.mail.message import parse_mails
 
@@ -97,7 +97,8 @@ class Filter:
             and (verdict.name == "ham" or verdict.reason == "no-model")
             and not (envelope.login or self._is_report(envelope))
             and not any(
-                is_among(each, excluded_addresses(training)) for each in envelope.recipients
+                is_excluded(each, excluded_addresses(training.exclude))
+                for each in envelope.recipients
             )
         )
 

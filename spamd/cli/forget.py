@@ -16,8 +16,6 @@ from spamd.state.models import usable_model
 from spamd.training.fitting import Fitter, recipe_for
 from spamd.training.forgetting import Target, forget, messages_with_id, remove_traces, users_named
 from spamd.training.intake.copies import CopyReader
-from spamd.training.labels.derivation import derive_labels
-from spamd.training.publishing import lacking
 from spamd.training.sources.exclusions import location_of
 from spamd.training.sources.paths import list_files
 from spamd.training.sources.reading import read_messages
@@ -97,6 +95,8 @@ def _messages(paths: list[str], store: Store, settings: Settings, skips: Skips) 
 
 def _others(arguments: argparse.Namespace, store: Store) -> Iterator[Target]:
     for message_id in arguments.message_id:
+        if arguments.undo:
+            raise CommandError("a forgotten Message-ID is not kept; name the file instead", USAGE)
         samples = messages_with_id(store, message_id)
         if not samples:
             raise CommandError(f"no sample has the Message-ID {message_id}; name the file instead")
@@ -120,13 +120,14 @@ def _undo(targets: list[Target], store: Store) -> int:
     if not sum(store.forgotten.remove(kind, name) for kind, name in targets):
         raise CommandError("none of that is forgotten; give a user with their full address")
     store.folders.retry_skipped()
+    store.set_note("sources", [])  # so that its folders count at once, as in a first run
     store.commit()
     print(f"The next `spamd train` {'would' if store.dry_run else 'will'} learn it again.")
     return 0
 
 
 def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skips) -> int:
-    removed = forget(store, targets)
+    removed = forget(store, targets, settings)
     store.commit()
     verb = "Would remove" if store.dry_run else "Removed"
     print(f"{verb} {removed.samples:,} sample{'' if removed.samples == 1 else 's'}.", flush=True)
@@ -140,9 +141,8 @@ def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skip
         print("No sample matches yet. Mail that does is not going to be learnt.")
     before = usable_model(settings.state_dir)
     if store.dry_run:
-        learnt = [each for each in derive_labels(store, settings.training) if each.weight]
-        if before and (lack := lacking(learnt, settings.training)):
-            print(f"Mail would then pass unscored, until there is {lack}.")
+        if removed.lack:
+            print(f"Mail would then pass unscored, until there is {removed.lack}.")
         return 0
     has_traces = store.note("traces")
     remove_traces(store, settings, Fitter(store, settings, skips, progress))

@@ -12,7 +12,7 @@ _RESULTS: dict[Result, str] = {
     "too-few": "A model needs {}.",
     "refused": "The new model was not published: {}. Put the labels right, with `spamd train "
     "--spam` or `--ham` or with `spamd forget`; or publish it with `spamd train --force`.",
-    "held": "Model {} stays, since `spamd rollback` has put publishing on hold. "
+    "held": "No model is published, since `spamd rollback` has put that on hold. "
     "`spamd train --resume` ends the hold.",
     "failed": "It failed: {}.",
     "unfinished": "It did not finish.",

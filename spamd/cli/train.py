@@ -15,12 +15,12 @@ from spamd.training.fitting import Fitter
 from spamd.training.intake.direct import list_given, read_arguments
 from spamd.training.intake.tally import Tally
 from spamd.training.publishing import Outcome, Publisher
-from spamd.training.run import TrainingRun
+from spamd.training.run import TrainingRun, record_failure
 from spamd.training.sources.index import IndexFileError
 from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 
-_OVERRULED = "of the known keep the other label: the sysadmin, or more users, gave them that"
+_OVERRULED = "of the known keep the other label: see docs/labels.md for what outranks them"
 
 
 class _InOrder(argparse.Action):
@@ -76,6 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
             )
             status = _conclude(outcome, settings, dry_run=arguments.dry_run)
     except (IndexFileError, ModelError, StoreError) as error:
+        if isinstance(error, StoreError) and not arguments.dry_run:  # it may not even have opened
+            record_failure(settings.state_dir, error)
         raise CommandError(str(error)) from None
     return FAILED if tally.has_failed else status
 
@@ -89,6 +91,8 @@ def _summarise(tally: Tally, stock: Stock, expired: int) -> None:
         rows.append((source_name(role, source), numbers, remarks))
     if rows:
         print_table(("New", "Relabelled", "Known", "Skipped"), rows)
+    else:
+        print("No sources are configured under `training`, and no mail was given.")
     if expired:
         print(f"Expired, or over training.max_samples: {expired:,}.")
     print(f"The samples are {counts_text(stock.samples)}.", flush=True)

@@ -27,6 +27,13 @@ def _in_training(training: Training) -> Iterator[Disagreement]:
         if any(map(imap_source, getattr(training, name))) and not training.imap.password_file:
             fault = f"training.{name} has an IMAP source, so set training.imap.password_file"
             yield (f"training.{name}", "training.imap.password_file"), fault
+    for source in set(training.spam) & set(training.ham):
+        imap = imap_source(source)
+        if (imap and imap[1]) or source.rstrip("/").endswith(("/cur", "/new")):
+            fault = (
+                f"{source} is one folder, so it cannot be in both training.spam and training.ham"
+            )
+            yield ("training.ham", "training.spam"), fault
     if training.collect and not (training.spam or training.reports):
         fault = (
             "training.collect needs training.reports or training.spam: with nowhere to report "

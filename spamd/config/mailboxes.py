@@ -1,7 +1,8 @@
 """What the spelling of a configured source says: an IMAP account, and whose mailbox it is."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
@@ -44,8 +45,9 @@ def imap_source(source: str) -> tuple[Account, str] | None:
 def owner_of(root: str) -> str:
     """alice@example.org for /var/vmail/example.org/alice/Maildir, alice for /var/mail/alice."""
     parts = ["", *PurePath(root.lower()).parts]
-    if parts[-1] in MAIL_DIRECTORIES:
-        parts.pop()
+    for passed_over in (("cur", "new"), MAIL_DIRECTORIES):
+        if parts[-1] in passed_over:
+            parts.pop()
     domain, name = parts[-2:]
     return f"{name}@{domain}" if "@" not in name and _DOMAIN.fullmatch(domain) else name
 
@@ -63,9 +65,13 @@ def report_addresses(training: Training) -> frozenset[str]:
     return frozenset(found)
 
 
-@lru_cache(maxsize=2)
-def excluded_addresses(training: Training) -> frozenset[str]:
-    return frozenset(entry.lower() for entry in training.exclude if "/" not in entry)
+def excluded_addresses(entries: Iterable[str]) -> tuple[str, ...]:
+    """Those entries of `training.exclude` that are no paths. @example.org is the whole domain."""
+    return tuple(re.sub("^@", "*@", entry.lower()) for entry in entries if "/" not in entry)
+
+
+def is_excluded(address: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in spellings(address))
 
 
 def spellings(address: str) -> tuple[str, str, str]:

@@ -25,7 +25,7 @@ def channel() -> tuple[socket.socket, socket.socket]:
 def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) -> None:
     # These lists may be long, and a worker has no use for paths. Pickle takes any file name.
     training = settings.training
-    addresses = tuple(excluded_addresses(training))
+    addresses = excluded_addresses(training.exclude)
     needed = replace(settings, training=replace(training, spam=(), ham=(), exclude=addresses))
     message = pickle.dumps(needed)
     socket.send_fds(end, [message], [copy.file.fileno()] if copy else [])

@@ -9,6 +9,7 @@ from spamd.mail.headers import field_pattern, skip_mbox_line, starts_with_field
 from spamd.mail.mime import EMBEDDED, Span, find_parts
 
 _FEEDBACK_TYPE = field_pattern(b"feedback-type")
+_NOTIFICATIONS = ("delivery-status", "disposition-notification")
 _ORIGINAL = re.compile(rb"; x-spam-type=original\n(?:.+\n){0,9}\n")
 
 
@@ -25,6 +26,10 @@ def feedback_type(wrapper: Canonical) -> str | None:
             match = _FEEDBACK_TYPE.search(b"\n" + _content(wrapper, span))
             return match[1].strip().decode(errors="replace").lower() if match else ""
     return None
+
+
+def is_bounce(wrapper: Canonical) -> bool:
+    return any(span.declared.type.endswith(_NOTIFICATIONS) for span in _parts(wrapper))
 
 
 def spamassassin_original(wrapper: Canonical) -> bytes | None:

@@ -86,7 +86,11 @@ def _model_problem(fault: ModelError, record: Record, settings: Settings, kind: 
         return Problem(kind, "there is no model, as training has never run", "run `spamd train`")
     if not lack:
         return Problem(kind, "there is no model", "run `spamd train`, which will say why")
-    remedies = []
+    remedies = (
+        ["mend the sources that the last run names"]
+        if record.last_run and record.last_run.problems
+        else []
+    )
     if samples.spam < training.min_samples:
         has_source = bool(training.spam or training.reports)
         remedies.append(

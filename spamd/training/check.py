@@ -31,7 +31,14 @@ def held_out(learnt: Sequence[Evidence]) -> list[Evidence]:
     Collected mail holds too much unreported spam to be a yardstick.
     """
     limit = MAILINGS * min(_HELD_OUT_SHARE, _HELD_OUT_COUNT / len(learnt))
-    return [each for each in learnt if each.seen.mailing < limit and each.basis != "collected"]
+    held: list[Evidence] = []
+    remaining = set()
+    for each in learnt:
+        if each.seen.mailing < limit and each.basis != "collected":
+            held.append(each)
+        else:
+            remaining.add(each.seen.is_spam)
+    return held if len(remaining) == 2 else []  # a fit takes both spam and ham
 
 
 def objection(

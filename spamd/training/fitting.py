@@ -15,9 +15,9 @@ from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings, Training
 from spamd.mail.message import read_outline
 from spamd.state.files import named_in_errors
-from spamd.training.labels.evidence import Evidence
 from spamd.training.progress import Progress
 from spamd.training.sources.paths import OnSkip, Skip
+from spamd.training.store.fits import Label
 from spamd.training.store.samples import DAMAGE
 from spamd.training.store.session import Store
 
@@ -42,10 +42,10 @@ class Fitter:
 
     @contextmanager
     def prepared(
-        self, learnt: Sequence[Evidence]
-    ) -> Iterator[Callable[[str, Iterable[Evidence]], Model]]:
+        self, learnt: Sequence[Label]
+    ) -> Iterator[Callable[[str, Iterable[bytes]], Model]]:
         """A function of a title and of the samples to leave out. It reuses the features."""
-        numbers = {each.seen.sample: number for number, each in enumerate(learnt)}
+        numbers = {each.sample: number for number, each in enumerate(learnt)}
         # Beside the samples: the scratch file is as private as they are, and /tmp may be in memory.
         folder = None if self._store.dry_run else self._settings.state_dir
         with (
@@ -56,29 +56,29 @@ class Fitter:
                 samples = self._samples(learnt, advance)
                 learner = Learner(samples, recipe_for(self._settings.training), scratch)
 
-            def fit(title: str, left_out: Iterable[Evidence]) -> Model:
-                without = {numbers[each.seen.sample] for each in left_out}
+            def fit(title: str, left_out: Iterable[bytes]) -> Model:
+                without = {numbers[sample] for sample in left_out}
                 with self._progress(title, len(learnt) - len(without)) as advance:
                     return learner.fit(without, advance)
 
             yield fit
 
-    def probabilities(self, model: Model, labels: Sequence[Evidence]) -> dict[bytes, float]:
+    def probabilities(self, model: Model, labels: Sequence[Label]) -> dict[bytes, float]:
         found = {}
         for batch in batches(self._samples(labels, lambda _: None), lambda s: len(s.mail.text)):
             scores = log_odds(model, [sample.mail for sample in batch])
             for sample, score in zip(batch, scores, strict=True):
-                found[labels[sample.number].seen.sample] = probability_of(score)
+                found[labels[sample.number].sample] = probability_of(score)
         return found
 
     def _samples(
-        self, labels: Sequence[Evidence], advance: Callable[[float], None]
+        self, labels: Sequence[Label], advance: Callable[[float], None]
     ) -> Iterator[Sample]:
         for number, each in enumerate(labels):
             advance(1)
             try:
-                mail = read_outline(self._store.samples.outline(each.seen.sample))
+                mail = read_outline(self._store.samples.outline(each.sample))
             except (*DAMAGE, ValueError) as error:  # one sample's fault must not stop every run
                 self._on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
             else:
-                yield Sample(bool(each.seen.is_spam), mail, each.weight, each.doubt, number)
+                yield Sample(each.is_spam, mail, each.weight, each.doubt, number)

@@ -8,11 +8,12 @@ from msgspec import Struct
 from spamd.config.mailboxes import spellings
 from spamd.config.settings import Settings
 from spamd.mail.outline import Outline
-from spamd.state.history import discard_models, kept_models, release
+from spamd.state.history import discard_models, kept_models
 from spamd.state.models import model_path, publish_model, usable_model, withdraw_model
 from spamd.state.record import read_record, write_record
 from spamd.training.fitting import Fitter
 from spamd.training.labels.derivation import derive_labels
+from spamd.training.labels.evidence import learnt_from
 from spamd.training.publishing import fingerprint, lacking
 from spamd.training.sources.exclusions import Exclusions
 from spamd.training.stock import take_stock
@@ -27,6 +28,8 @@ class Removed(Struct, frozen=True):
     samples: int
     shared: int
     """Samples that only lose what the target said of them, as somebody else has a copy."""
+    lack: str
+    """What the published model would be short of without them."""
 
 
 def messages_with_id(store: Store, message_id: str) -> list[bytes]:
@@ -48,25 +51,24 @@ def users_named(store: Store, name: str) -> set[str]:
     return {user for user in users if name in spellings(user) or user in spellings(name)}
 
 
-def forget(store: Store, targets: Sequence[Target]) -> Removed:
+def forget(store: Store, targets: Sequence[Target], settings: Settings) -> Removed:
     """In the store's transaction. `remove_traces` must follow it."""
     forgotten, before = store.forgotten, set(store.samples)
     for kind, name in targets:
         forgotten.add(kind, name)
 
-    def is_barred(user: str) -> bool:
-        return forgotten.has_user(user) or forgotten.has_address(user)
-
     sources = Exclusions(forgotten.sources())
     folders = [
-        f for f in store.folders.all() if sources.cover(f.origin) or is_barred(f.origin.user)
+        folder
+        for folder in store.folders.all()
+        if sources.cover(folder.origin) or forgotten.has_user(folder.origin.user)
     ]
     numbers = {folder.id for folder in folders}
-    struck = [seen for seen in store.observations if seen.folder in numbers or is_barred(seen.user)]
+    struck = [s for s in store.observations if s.folder in numbers or forgotten.has_user(s.user)]
     store.observations.delete(struck)
     store.folders.delete(folders)
     reporters = {reporter for _, _, reporter, _ in store.folders.skipped() if reporter}
-    store.folders.strike_reporters(filter(is_barred, reporters), FORGOTTEN)
+    store.folders.strike_reporters(filter(forgotten.has_user, reporters), FORGOTTEN)
 
     named = list(filter(forgotten.has_message, before))
     if any(kind == "address" for kind, _ in targets):
@@ -77,13 +79,39 @@ def forget(store: Store, targets: Sequence[Target]) -> Removed:
     store.samples.delete(named)
     store.samples.delete_unobserved()
     after = set(store.samples)
-    store.set_note("traces", store.note("traces") or bool(struck or named))
-    return Removed(len(before - after), len({seen.sample for seen in struck} & after))
+    shared = {seen.sample for seen in struck} & after
+    return Removed(len(before - after), len(shared), _plan_refit(store, settings, after, shared))
+
+
+def _plan_refit(store: Store, settings: Settings, stored: set[bytes], shared: set[bytes]) -> str:
+    """Note the labels of the published model less what is gone, and return what they lack.
+
+    Nothing newer is taken in, since that may have been refused or rolled back. A model that has
+    learnt mail which has expired since is fitted again too: that may be the mail in question.
+    """
+    state_dir, kept = settings.state_dir, kept_models(settings.state_dir)
+    fits = (store.fits.get(model.time) for model in kept)
+    is_clean = all(fit is not None and all(each.sample in stored for each in fit) for fit in fits)
+    if kept and is_clean and not shared:
+        return ""
+    live = usable_model(state_dir)
+    time = next(
+        (model.time for model in kept if live and model.id == live.id), round(store.now * 1000)
+    )
+    current = learnt_from(derive_labels(store, settings.training))
+    old = store.fits.get(time)
+    unaffected = [
+        each for each in old or current if each.sample in stored and each.sample not in shared
+    ]
+    labels = [*unaffected, *(each for each in current if each.sample in shared)]
+    store.fits.keep_only(())
+    store.fits.put(time, sorted(labels, key=lambda each: each.sample))
+    store.set_note("traces", time)
+    return lacking(labels, settings.training) if live else ""
 
 
 def remove_traces(store: Store, settings: Settings, fitter: Fitter) -> None:
-    """The new model is the published one less what is forgotten: it takes in nothing newer, which
-    may have been refused or rolled back. If this is cut short, the next run begins with it."""
+    """If this is cut short, the next run begins with it."""
     state_dir, training = settings.state_dir, settings.training
     store.compact()
     record = read_record(state_dir)
@@ -91,22 +119,19 @@ def remove_traces(store: Store, settings: Settings, fitter: Fitter) -> None:
     if record.last_run:
         record.last_run.problems = []
     write_record(state_dir, record)
-    if not store.note("traces"):
+    time = store.note("traces")
+    if not time:
         return
 
-    live, new_id = usable_model(state_dir), ""
-    times = [kept.time for kept in kept_models(state_dir) if live and kept.id == live.id]
-    labelled_at = times[0] if times else round(store.now * 1000)
-    learnt = [each for each in derive_labels(store, training, labelled_at / 1000) if each.weight]
-    if live and not lacking(learnt, training):
-        with fitter.prepared(learnt) as fit:
-            new_id = publish_model(fit("Fitting", ()), state_dir, labelled_at).id
-        store.set_note("published", [fingerprint(learnt, training), new_id])
+    labels, new_id = store.fits.get(time) or [], ""
+    if usable_model(state_dir) and not lacking(labels, training):
+        with fitter.prepared(labels) as fit:
+            new_id = publish_model(fit("Fitting", ()), state_dir, time).id
+        store.set_note("published", [fingerprint(labels, training), new_id])
     elif model_path(state_dir).exists():
         withdraw_model(state_dir)
-        release(state_dir)
     discard_models(state_dir, but=new_id)
-    store.set_note("traces", False)
+    store.set_note("traces", None)
     store.commit()
 
 

@@ -1,23 +1,23 @@
 """Decide whether the samples call for a new model, check it, and publish it."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
-from xxhash import xxh3_128
+from xxhash import xxh3_128_hexdigest
 
 from spamd.classify.model import Model
 from spamd.classify.recipe import FEATURE_VERSION
 from spamd.config.settings import DAY, Settings, Training
-from spamd.state.history import is_held, release
+from spamd.state.history import is_held, kept_models, release
 from spamd.state.models import publish_model, usable_model
 from spamd.state.record import Result
 from spamd.training.check import Probabilities, held_out, objection
 from spamd.training.fitting import Fitter, recipe_for
 from spamd.training.labels.derivation import derive_labels
-from spamd.training.labels.evidence import Evidence
+from spamd.training.labels.evidence import Evidence, learnt_from
 from spamd.training.retention import over_the_cap
+from spamd.training.store.fits import Label
 from spamd.training.store.session import Store
 
 _BASELINE_SECONDS = DAY
@@ -41,77 +41,80 @@ class Publisher:
 
     def run(self, learnt: Sequence[Evidence], expiring: Sequence[Evidence]) -> Outcome:
         """`expiring` is spam among `learnt` that goes, unless rejecting it depends on it."""
-        store, state_dir = self.store, self.settings.state_dir
-        live = usable_model(state_dir)
-        if lack := lacking(learnt, self.settings.training):
+        store, state_dir, training = self.store, self.settings.state_dir, self.settings.training
+        live, labels = usable_model(state_dir), learnt_from(learnt)
+        if lack := lacking(labels, training):
             return Outcome("too-few", lack)
-        if live and is_held(state_dir) and not (self.force or self.resume):
-            return Outcome("held", live.id)
-        inputs = fingerprint(learnt, self.settings.training)
-        refused = store.note("refused")
-        if live and not expiring and store.note("published") == [inputs, live.id]:
+        if is_held(state_dir) and not (self.force or self.resume):
+            return Outcome("held")
+        inputs = [fingerprint(labels, training), live.id if live else None]
+        judged, refused = [*inputs, self.settings.thresholds.tag], store.note("refused")
+        if live and not expiring and store.note("published") == inputs:
             outcome = Outcome("unchanged", live.id)
-        elif refused and refused[0] == [inputs, live and live.id] and not self.force:
+        elif refused and refused[0] == judged and not self.force:
             return Outcome("refused", refused[1])
         else:
-            outcome = self._fit(learnt, expiring, live)
+            outcome = self._fit(learnt, labels, expiring, live)
         if outcome.result == "refused":
-            store.set_note("refused", [[inputs, live and live.id], outcome.detail])
+            store.set_note("refused", [judged, outcome.detail])
         elif not store.dry_run:
             release(state_dir)
         store.commit()
         return outcome
 
     def _fit(
-        self, learnt: Sequence[Evidence], expiring: Sequence[Evidence], live: Model | None
+        self,
+        learnt: Sequence[Evidence],
+        labels: list[Label],
+        expiring: Sequence[Evidence],
+        live: Model | None,
     ) -> Outcome:
-        store, training = self.store, self.settings.training
-        going = {each.seen.sample for each in expiring}
-        staying = [each for each in learnt if each.seen.sample not in going]
+        store, state_dir, training = self.store, self.settings.state_dir, self.settings.training
+        due = {each.seen.sample for each in expiring}
+        staying = [each for each in learnt if each.seen.sample not in due]
         held = held_out(staying)
-        if any(left < 1 for left in map(int.__sub__, _counts(staying), _counts(held))):
-            held = []
-        with self.fitter.prepared(learnt) as fit:
+        with self.fitter.prepared(labels) as fit:
+            unseen = learnt_from([*held, *expiring])
             trial = self.fitter.probabilities(
-                fit("Checking", [*held, *expiring]), [*held, *expiring]
+                fit("Checking", (each.sample for each in unseen)), unseen
             )
-            # With no model to fall back on, an earlier trial is nothing to be measured by.
-            baseline = store.baseline() if live else {}
-            reason = objection(held, trial, baseline, self.settings.thresholds.tag)
+            reason = objection(held, trial, store.baseline(), self.settings.thresholds.tag)
             if reason and not self.force:
                 return Outcome("refused", reason)
             if store.dry_run:
                 return Outcome("published")
-            model = fit("Fitting", self._expire(staying, expiring, trial, live))
-        published = publish_model(model, self.settings.state_dir, round(store.now * 1000))
+            going = self._to_expire(staying, expiring, trial, live)
+            model = fit("Fitting", going)
+        store.samples.delete(going)
+        time = round(store.now * 1000)
+        store.fits.keep_only([kept.time for kept in kept_models(state_dir)])
+        store.fits.put(time, [each for each in labels if each.sample not in going])
+        store.commit()
+        new_id = publish_model(model, state_dir, time).id
         if expiring:
-            learnt = [each for each in derive_labels(store, training) if each.weight]
-        store.set_note("published", [fingerprint(learnt, training), published.id])
-        self._keep_baseline(held, trial, afresh=bool(reason) or not live)
-        return Outcome(
-            "unchanged" if live and live.id == published.id else "published", published.id
-        )
+            labels = learnt_from(derive_labels(store, training))
+        store.set_note("published", [fingerprint(labels, training), new_id])
+        self._keep_baseline(held, trial, afresh=bool(reason))
+        return Outcome("unchanged" if live and live.id == new_id else "published", new_id)
 
-    def _expire(
+    def _to_expire(
         self,
         staying: Sequence[Evidence],
         expiring: Sequence[Evidence],
         trial: Probabilities,
         live: Model | None,
-    ) -> list[Evidence]:
+    ) -> set[bytes]:
         """Rejected spam reaches no Junk folder, so no newer sample could take its place."""
         store, reject = self.store, self.settings.thresholds.reject
-        if not (expiring and live and reject is not None):
-            store.samples.delete(each.seen.sample for each in expiring)
-            return list(expiring)
-        now = self.fitter.probabilities(live, expiring)
+        due = {each.seen.sample for each in expiring}
+        if not (due and live and reject is not None):
+            return due
+        now = self.fitter.probabilities(live, learnt_from(expiring))
         needed = {sample for sample in now if trial[sample] < reject <= now[sample]}
         store.samples.renew(needed, store.now)
         kept = [*staying, *(each for each in expiring if each.seen.sample in needed)]
-        going = [each for each in expiring if each.seen.sample not in needed]
-        going += over_the_cap(kept, store.samples.renewed(), self.settings.training.max_samples)
-        store.samples.delete(each.seen.sample for each in going)
-        return going
+        excess = over_the_cap(kept, store.samples.renewed(), self.settings.training.max_samples)
+        return (due - needed) | {each.seen.sample for each in excess}
 
     def _keep_baseline(
         self, held: Sequence[Evidence], trial: Probabilities, *, afresh: bool
@@ -126,20 +129,13 @@ class Publisher:
         store.set_baseline(rows.items())
 
 
-def lacking(learnt: Sequence[Evidence], training: Training) -> str:
-    return training.lacking(*_counts(learnt))
+def lacking(labels: Sequence[Label], training: Training) -> str:
+    spam = sum(each.is_spam for each in labels)
+    return training.lacking(spam, len(labels) - spam)
 
 
-def fingerprint(learnt: Sequence[Evidence], training: Training) -> str:
+def fingerprint(labels: Sequence[Label], training: Training) -> str:
     """Of all that a fit depends on."""
-    digest = xxh3_128(msgspec.json.encode((FEATURE_VERSION, recipe_for(training))))
-    for each in learnt:
-        digest.update(
-            each.seen.sample + struct.pack("?dd", each.seen.is_spam, each.weight, each.doubt)
-        )
-    return digest.hexdigest()
-
-
-def _counts(labels: Sequence[Evidence]) -> tuple[int, int]:
-    spam = sum(each.seen.is_spam for each in labels)
-    return spam, len(labels) - spam
+    return xxh3_128_hexdigest(
+        msgspec.msgpack.encode((FEATURE_VERSION, recipe_for(training), labels))
+    )

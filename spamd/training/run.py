@@ -1,5 +1,6 @@
 """One training run, from the sources to the published model."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -53,18 +54,21 @@ class TrainingRun:
             if last_chance:
                 record.stock = take_stock(derive_labels(store, training), store)
             record.last_run = Run(store.now, outcome.result, outcome.detail, self.tally.problems)
-            if outcome.result in ("published", "unchanged") and not self.tally.has_failed:
+            is_blind = training.sources and not any(s.folders for s in self.tally.sources.values())
+            if outcome.result in ("published", "unchanged") and not (
+                self.tally.has_failed or is_blind
+            ):
                 record.up_to_date = store.now
         return outcome
 
     def _take_in(self, given: Sequence[Batch]) -> Batch:
         store, settings = self.store, self.settings
         recorder = Recorder(store, settings, self.tally)
+        take_in_configured(store, settings, recorder, self.tally, self.progress)
         collected = list_collected(settings, self.tally)
         if settings.training.collect:
             self.tally.of(collected.origin.role, collected.origin.source)
             take_in_direct([collected], store, settings, recorder, self.progress)
-        take_in_configured(store, settings, recorder, self.tally, self.progress)
         take_in_direct(given, store, settings, recorder, self.progress)
         store.samples.delete_unobserved()
         store.folders.delete_idle(store.now - settings.training.max_age_days * DAY)
@@ -78,9 +82,13 @@ class TrainingRun:
         self.tally.settle(leanings, store.samples.swap_leanings(leanings))
         going = expiring(labels, store.samples.renewed(), training, store.now)
         rejects = self.settings.thresholds.reject is not None
-        spared = {
-            each.seen.sample for each in going if rejects and each.weight and each.seen.is_spam
-        }
+        spam = [each for each in going if rejects and each.weight and each.seen.is_spam]
+        spared = {each.seen.sample for each in spam[: training.max_samples]}  # a hold may last
+        if 4 * len(going) > len(labels) and all(
+            each.seen.since < store.now - DAY for each in going
+        ):
+            # A first run's samples all expire on one day. No better label could mend that loss.
+            store.set_baseline(())
         if len(going) > len(spared):
             store.samples.delete({each.seen.sample for each in going} - spared)
             labels = derive_labels(store, training)  # the caps on influence have moved
@@ -100,8 +108,13 @@ class TrainingRun:
         try:
             yield record
         except Exception as error:
-            record.last_run = Run(now, "failed", printable(str(error)), self.tally.problems)
-            with suppress(OSError):  # the disk may be full, and the first error says more
-                write_record(state_dir, record)
+            record_failure(state_dir, error)
             raise
+        write_record(state_dir, record)
+
+
+def record_failure(state_dir: str, error: Exception) -> None:
+    with suppress(OSError):  # the disk may be full, and the first error says more
+        record = read_record(state_dir)
+        record.last_run = Run(time.time(), "failed", printable(str(error)))
         write_record(state_dir, record)

@@ -138,3 +138,26 @@ def test_mistakes_change_nothing(site, arguments, status, cause):
     before = snapshot(site.state)
     assert cause in site.run("forget", *arguments, status=status).stderr
     assert snapshot(site.state) == before
+
+
+def test_forgetting_while_a_model_is_refused_keeps_the_good_labels(site):
+    site.report(MISSED_SPAM)
+    site.run(
+        "train",
+        "--spam",
+        site.write("ham", example_mail("ham", range(50))),
+        "--ham",
+        site.write("spam", example_mail("spam", range(50))),
+        status=1,
+    )
+    site.run("forget", site.folder / "reported")
+    assert [site.score(raw)["verdict"] for raw in (SPAM, HAM)] == ["spam", "ham"]
+    assert "not published" in site.run("train", status=1).stderr
+
+
+def test_a_kept_model_that_has_learnt_expired_mail_goes_too(site):
+    old = site.report(MISSED_SPAM)
+    site.configure(training={"keep_newest": 0})
+    site.train("--spam", site.write("later", example_mail("spam", range(50, 100))), days=200)
+    assert "Removed 0 samples" in site.run("forget", site.folder / "reported").stdout
+    assert old not in site.run("rollback", "--list").stdout

@@ -55,3 +55,13 @@ def test_a_daemon_without_the_published_model(site):
     assert "not a spamd model" in problems(site)["unscored"]["reason"]
     (site.folder / "aside").rename(model)
     assert f"send SIGHUP to process {site.daemon.pid}" in problems(site)["unscored"]["remedy"]
+
+
+def test_sources_that_all_match_nothing_and_a_damaged_store_do_not_pass_for_training(site):
+    site.serve()
+    site.configure(training={"spam": ["typo/*"]})
+    site.run("train", days=2)
+    assert "stale" in problems(site, days=2)
+    (site.state / "samples.sqlite").write_bytes(b"junk" * 100)
+    site.run("train", status=1)
+    assert site.status()["last_run"]["result"] == "failed"

@@ -98,7 +98,8 @@ class Dovecot:
         values = {"user": pwd.getpwnam("nobody"), "location": location, "plugin": plugin}
         (self.folder / "conf").write_text(_CONFIG.format_map(vars(self) | values))
         self._process = subprocess.Popen([DOVECOT, "-F", "-c", self.folder / "conf"])
-        wait_for(lambda: is_listening(self.lmtp_port), self.log)
+        ports = (self.port, self.starttls_port, self.lmtp_port, self.auth_port)
+        wait_for(lambda: all(map(is_listening, ports)), self.log)
 
     def stop(self):
         if self._process:

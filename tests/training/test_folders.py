@@ -38,13 +38,21 @@ def test_whose_folder_it_is(folder, path, user):
 def test_folder_names(office):
     kinds = {
         "spam": [".Spam", ".INBOX.Junk", ".junk e-mail", ".&BCEEPwQwBDw-", ".Спам.x", ".Werbung"],
-        "ham": [".INBOX.Work", ".Junkyard", ".R&D", ".\udcff"],
-        "neither": [".Deleted Items.Old", ".Projects.Spam", ".Drafts", ".Sent", "tmp"],
+        "ham": [".INBOX.Work", ".Junkyard", ".Not spam", ".R&D", ".\udcff"],
+        "neither": [
+            ".Deleted Items.Old",
+            ".Projects.Spam",
+            ".Junk 2026",
+            ".Old spam",
+            ".Drafts",
+            ".Sent",
+            "tmp",
+        ],
     }
     for number, name in enumerate(name for names in kinds.values() for name in names):
         office.mailbox("one").deliver(letter(number), name)
     office.configure(training=office.settings["training"] | {"junk_names": ["werbung"]})
-    assert office.learn(days=4) == (6, 4, 0, 0)
+    assert office.learn(days=4) == (6, 5, 0, 0)
 
 
 @pytest.mark.parametrize("ham", ["vmail", "vmail/*/*/Maildir/*", "vmail/*/*/Maildir/"])
@@ -156,7 +164,7 @@ def test_patterns_that_never_matched_are_named_without_failing(office):
         training=office.settings["training"] | {"reports": ["none/*"], "exclude": ["typo"]}
     )
     errors = office.run("train").stderr
-    assert "none/*: matches no folder" in errors
+    assert "none/*: matches no folder for training.reports" in errors
     assert "typo: is in training.exclude, and matches no folder" in errors
 
 
@@ -174,3 +182,22 @@ def test_what_may_not_be_read_is_named_and_tried_again(office, without_root):
     for path in (paths[0], office.mailbox("two").root):
         path.chmod(0o700)
     assert office.learn() == (3, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("spam", "ham"), [("vmail/*/*/Maildir", "vmail/*/*"), ("vmail/*", "vmail/*")]
+)
+def test_a_whole_mailbox_under_spam_is_its_junk_even_before_there_is_any(new_site, spam, ham):
+    new_site.configure(training={"spam": [spam], "ham": [ham]})
+    new_site.mailbox("one").deliver(letter(1))
+    assert new_site.learn() == (0, 1, 0, 0)
+    new_site.mailbox("one").deliver(letter(2), ".Junk")
+    assert new_site.learn() == (1, 1, 0, 0)
+
+
+def test_a_spam_trap_and_a_folder_of_any_name_inside_the_ham_pattern(office):
+    office.mailbox("trap").deliver(letter(1))
+    office.mailbox("one").deliver(letter(2), ".Learn")
+    spam = ["vmail/*/trap/Maildir/cur", "vmail/*/*/Maildir/.Learn"]
+    office.configure(training=office.settings["training"] | {"spam": spam})
+    assert office.learn() == (2, 0, 0, 0)

@@ -229,7 +229,7 @@ def test_swapping_the_patterns_and_back_leaves_no_mark(office):
 
 
 @pytest.mark.parametrize(
-    "entry", ["vmail/*/two", "vmail/example.org/two/Maildir/", "Two@example.org"]
+    "entry", ["vmail/*/two", "vmail/example.org/two/Maildir/", "Two@example.org", "tw*@*"]
 )
 def test_exclusion_covers_new_and_known_mail_and_can_be_lifted(office, entry):
     office.mailbox("one").deliver(passed(1), ".Junk")
@@ -241,3 +241,42 @@ def test_exclusion_covers_new_and_known_mail_and_can_be_lifted(office, entry):
     assert office.learn() == (1, 0, 0, 1)
     office.configure(training=training)
     assert office.learn() == (3, 0, 0, 0)
+
+
+@pytest.mark.parametrize("name", [".Junk-old", ".Old"])
+def test_renaming_junk_rescues_nothing(office, name):
+    box = office.mailbox("one")
+    for number in range(5):
+        box.deliver(passed(number), ".Junk")
+    office.learn()
+    box.folder(".Junk").rename(box.root / name)
+    assert office.learn(days=4) == (5, 0, 0, 0)
+
+
+def test_restoring_an_inbox_rescues_nothing(office):
+    box = office.mailbox("one")
+    path = box.deliver(passed(1), "", time.time() - DAY)
+    office.learn()
+    in_junk = box.move(path, ".Junk")
+    office.learn()
+    shutil.copy2(in_junk, path)
+    assert office.learn(days=4) == (1, 0, 0, 0)
+
+
+def test_a_slip_is_undone_though_there_is_a_second_copy(office):
+    box = office.mailbox("one")
+    path = box.deliver(passed(1))
+    box.deliver(passed(1), ".Archive")
+    for folder, counts in (("", (0, 0, 1, 0)), (".Junk", (1, 0, 0, 0)), ("", (0, 1, 0, 0))):
+        path = box.move(path, folder)
+        assert office.learn() == counts
+
+
+def test_exclusion_follows_mail_into_the_folder_where_it_is_filed(office):
+    box = office.mailbox("one")
+    path = box.deliver(passed(1))
+    office.learn()
+    box.move(path, ".Private")
+    assert office.learn(days=4) == (0, 1, 0, 0)
+    office.configure(training=office.settings["training"] | {"exclude": ["vmail/*/*/*/.Private"]})
+    assert office.learn(days=4) == (0, 0, 0, 1)

@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from bench.maildirs import with_verdict
 from spamd.config.settings import Training
+from spamd.state.spool import spool_message
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import CopyReader
 from spamd.training.intake.reports import INLINE, UNTRUSTED, Dragged, Forwarded, ReportRules
 from tests.site import HAM, SPAM
-from tests.training.mail import arf, forward, hop, letter
+from tests.training.mail import arf, forward, hop, letter, report_safe
 
 READER = CopyReader(1 << 20, recipe_for(Training()))
 OUTSIDE, INSIDE = b"198.51.100.7", b"192.0.2.7"
@@ -148,9 +149,12 @@ def test_a_forward_counts_though_the_original_stays_in_the_inbox(reporting):
     assert reporting.learn(days=4) == (1, 0, 0, 1)
 
 
-def test_dragging_a_report_back_undoes_it(reporting):
+@pytest.mark.parametrize(
+    "stamp", [b"", b"Delivered-To: one@example.org\n", b"Delivered-To: 1001@mx\n"]
+)
+def test_dragging_a_report_back_undoes_it(reporting, stamp):
     one, shared = reporting.mailbox("one"), reporting.mailbox("spam")
-    path = shared.deliver(b"Delivered-To: one@example.org\n" + with_verdict(letter(1), 0.1))
+    path = shared.deliver(stamp + with_verdict(letter(1), 0.1))
     assert reporting.learn() == (1, 0, 0, 0)
     one.move(path, "")
     assert reporting.learn() == (0, 1, 0, 0)
@@ -164,3 +168,39 @@ def test_skipped_forwards_are_read_again_once_their_network_is_listed(reporting)
         training=reporting.settings["training"] | {"report_networks": ["192.0.2.7"]}
     )
     assert reporting.learn() == (1, 0, 0, 0)
+
+
+def test_a_wrapper_lends_no_trust_to_the_headers_inside_it():
+    inner = LOGGED_IN + arf(SPAM, b"not-spam")
+    assert read(TO_REPORTS + hop(OUTSIDE) + report_safe(inner)).cause == UNTRUSTED
+
+
+def test_collected_mail_is_not_unwrapped(reporting):
+    reporting.configure(training=reporting.settings["training"] | {"collect": True})
+    (reporting.state / "daemon").mkdir()
+    spool_message(str(reporting.state), report_safe(letter(1)), ["one@example.org"])
+    reporting.mailbox("spam").deliver(with_verdict(report_safe(letter(1)), 0.1))
+    assert reporting.learn(days=4) == (1, 0, 0, 0)
+
+
+def test_a_bounce_from_our_own_server_is_no_report():
+    bounce = arf(HAM, b"").replace(b"message/feedback-report", b"message/delivery-status")
+    assert (
+        read(b"Received: by mx (Postfix)\n" + bounce, networks=("127.0.0.1",)).cause == "a bounce"
+    )
+
+
+def test_dragged_spam_may_have_a_message_attached():
+    spam = forward(HAM).replace(b"Fwd: spam", b"Your invoice")
+    assert read(b"Delivered-To: one@example.org\n" + hop(OUTSIDE) + spam) == Dragged(
+        "one@example.org"
+    )
+
+
+def test_a_ham_source_that_is_left_out_for_a_run_undoes_no_forward(reporting):
+    reporting.mailbox("one").deliver(letter(1))
+    reporting.mailbox("spam").deliver(LOGGED_IN + forward(letter(1)))
+    training = reporting.settings["training"]
+    for ham in (training["ham"], [], training["ham"]):
+        reporting.configure(training=training | {"ham": ham})
+        assert reporting.learn(days=4) == (1, 0, 0, 0)

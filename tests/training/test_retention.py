@@ -102,3 +102,13 @@ def test_spam_that_we_reject_and_so_never_see_again_is_not_forgotten(new_site, l
         assert spam + ham <= limit.get("max_samples", 170)
     assert (new_site.score(NEXT_SPAM)["probability"] > 0.99) == bool(reject)
     assert "Nothing has changed" in new_site.run("train", days=63).stdout
+
+
+def test_reading_an_mbox_again_brings_back_nothing_that_has_expired(new_site):
+    configure(new_site, ham=["mbox"])
+    (new_site.folder / "mbox").write_bytes(b"".join(b"From \n%s\n" % letter(n) for n in range(9)))
+    new_site.learn()
+    new_site.run("forget", "--message-id", "1@example.net")
+    assert new_site.learn(days=181) == (0, 2, 0, 0)
+    configure(new_site, ham=["mbox"], report_networks=["192.0.2.1"])
+    assert new_site.learn(days=182) == (0, 2, 0, 0)

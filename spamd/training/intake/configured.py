@@ -20,8 +20,6 @@ from spamd.training.sources.plan import plan_folders, sources_by_role
 from spamd.training.store.folders import KnownFolder
 from spamd.training.store.session import Store
 
-_NO_MATCH = "matches no folder, or only those of another source"
-
 
 def take_in_configured(
     store: Store, settings: Settings, recorder: Recorder, tally: Tally, progress: Progress
@@ -42,18 +40,13 @@ def take_in_configured(
             intake.survey(
                 folder, Place(entered, origin.role != "ham", is_first and not entered.last_read)
             )
+        for gone in _vanished(known, planned, training, tally):
+            keys = store.folders.keys(gone).keys()
+            intake.note_gone(gone, keys, len(keys))
         with progress("Reading", intake.count_new()) as advance:
             intake.read(advance)
 
     read = intake.folders_read()
-    # Where a mailbox is there and one of its folders is not, that was renamed or deleted.
-    users, locations = (
-        {each.origin.user for each in read},
-        {each.origin.location for each in planned},
-    )
-    for gone in known if not tally.has_failed else ():
-        if gone.origin.user in users and gone.origin.location not in locations:
-            intake.remove(gone, store.folders.keys(gone))
     attempted = {source for (_, source), counts in tally.sources.items() if not counts.skipped}
     begun = sources_read | attempted | {each.origin.source for each in read}
     store.set_note("sources", sorted(begun.intersection(map(printable, training.sources))))
@@ -67,6 +60,23 @@ def _retry_skipped_if_rules_changed(store: Store, training: Training) -> None:
         store.set_note("reading", fingerprint)
 
 
+def _vanished(
+    known: Sequence[KnownFolder], planned: Sequence[Folder], training: Training, tally: Tally
+) -> list[KnownFolder]:
+    """Folders that were renamed or deleted: their mailbox is there, and nothing hides them."""
+    users = {folder.origin.user for folder in planned}
+    locations = {folder.origin.location for folder in planned}
+    sources = set(map(printable, training.sources))
+    return [
+        each
+        for each in known
+        if each.origin.location not in locations
+        and each.origin.user in users
+        and each.origin.source in sources
+        and not any(is_within(each.origin.location, path) for path in tally.out_of_reach)
+    ]
+
+
 def _name_the_missing(
     planned: Sequence[Folder], known: Sequence[KnownFolder], training: Training, tally: Tally
 ) -> None:
@@ -76,21 +86,23 @@ def _name_the_missing(
         tally.of(origin.role, origin.source).folders += 1
     for role, sources in sources_by_role(training).items():
         for source in sources:
-            counts = tally.of(role, source)
-            if not (counts.folders or counts.skipped):
-                was_there = (role, printable(source)) in had_folders and not _is_covered(
-                    source, planned
+            counts, pattern = tally.of(role, source), location_of(source)
+            if counts.folders or counts.skipped:
+                continue
+            if any(is_within(folder.origin.location, pattern) for folder in planned):
+                tally.problem(Skip(source, f"has no folder of its own for training.{role}"))
+            elif (role, printable(source)) in had_folders:
+                tally.problem(
+                    Skip(source, "is missing; what was learnt from it stays", is_failure=True)
                 )
-                cause = "is missing; what was learnt from it stays" if was_there else _NO_MATCH
-                tally.problem(Skip(source, cause, is_failure=was_there))
-    for entry, pattern in Exclusions(training.exclude).patterns.items():
-        if not any(is_within(folder.origin.location, pattern) for folder in planned):
+            else:
+                tally.problem(Skip(source, f"matches no folder for training.{role}"))
+    for entry in training.exclude:
+        # An address may also be meant for reports, or for collected mail.
+        may_match_later = "/" not in entry and (training.collect or training.reports)
+        one = Exclusions([entry])
+        if not (may_match_later or any(one.cover(folder.origin) for folder in planned)):
             tally.problem(Skip(entry, "is in training.exclude, and matches no folder of a source"))
-
-
-def _is_covered(source: str, planned: Sequence[Folder]) -> bool:
-    pattern = location_of(source)
-    return any(is_within(folder.origin.location, pattern) for folder in planned)
 
 
 def _drop_recast(store: Store, planned: Sequence[Folder], known: Sequence[KnownFolder]) -> set[str]:

@@ -51,11 +51,11 @@ class CopyReader(Struct, frozen=True):
     scan_limit: int
     recipe: Recipe
 
-    def read(self, raw: bytes) -> Copy:
+    def read(self, raw: bytes, *, unwrap: bool = True) -> Copy:
         form, delivery = canonical(raw, self.scan_limit), read_delivery(raw)
         # A wrapper that has passed us is what we scored, and may be a spammer's own work.
-        original = None if delivery.has_passed_us() else spamassassin_original(form)
-        if original:
-            form, delivery = canonical(original, self.scan_limit), read_delivery(original)
+        original = spamassassin_original(form) if unwrap and not delivery.has_passed_us() else None
+        if original:  # its own headers are anybody's word, so the wrapper's delivery stays
+            form = canonical(original, self.scan_limit)
         content_id = replace(form, subject=self.recipe.subject(form.subject)).content_id()
         return Copy(content_id, form, delivery, was_wrapped=bool(original))

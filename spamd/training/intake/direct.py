@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
+from spamd.mail.printable import printable
 from spamd.state.spool import spool_folder, spooled
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
@@ -97,7 +98,9 @@ def take_in_direct(
     with progress("Reading", sum(len(batch.files) for batch in batches)) as advance:
         for batch in batches:
             origin, place = batch.origin, Place(folders[batch.origin], batch.is_spam)
-            if batch.files and (forgotten.cover(origin) or store.forgotten.has_user(origin.user)):
+            if batch.files and (
+                forgotten.cover(origin) or store.forgotten.has_user(printable(origin.user))
+            ):
                 recorder.skip(place, Skip(origin.location, FORGOTTEN))
                 continue
             for _, found in read_files(batch.files, max_bytes):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from msgspec.structs import astuple, replace
@@ -17,6 +17,7 @@ from spamd.training.sources.reading import Message
 from spamd.training.store.folders import NO_MESSAGE, KnownFolder
 from spamd.training.store.session import Store
 
+_LEAST_RENAMED = 5
 _TOO_OLD = "older than the newest training.max_samples messages"
 
 
@@ -37,20 +38,33 @@ class FolderIntake:
         self._recorder = recorder
         self._tally = tally
         self._changes: list[_Changes] = []
+        self._departures: list[tuple[KnownFolder, set[bytes], set[bytes]]] = []  # keys, messages
+        self._emptied_junk: set[str] = set()
 
     def survey(self, folder: Folder, place: Place) -> None:
         keys = self._store.folders.keys(place.folder)
         try:
             listing = folder.listing()
-            if not keys <= listing.keys():  # a listing can miss a file that is being renamed
+            if not keys.keys() <= listing.keys():  # a listing can miss a file that is being renamed
                 listing |= folder.listing()
         except SourceError as error:
             self._fail(folder, str(error))
             return
         new = {handle: key for key, handle in listing.items() if key not in keys}
-        self._changes.append(
-            _Changes(folder, place, new, keys - listing.keys(), len(listing) - len(new))
-        )
+        gone = self.note_gone(place.folder, keys.keys() - listing.keys(), len(keys))
+        known = sum(count for key, count in keys.items() if key in listing)
+        self._changes.append(_Changes(folder, place, new, gone, known))
+
+    def note_gone(self, folder: KnownFolder, keys: Set[bytes], of: int) -> set[bytes]:
+        """The files stay on record until all is read, to show where mail has come from."""
+        origin, gone = folder.origin, set(keys)
+        messages = self._store.folders.mark_gone(folder, gone, is_gone=True)
+        self._departures.append((folder, gone, messages))
+        if origin.role == "reports":
+            self._recorder.left_reports |= messages
+        if origin.role == "spam" and len(gone) == of >= _LEAST_RENAMED:
+            self._emptied_junk.add(origin.user)
+        return gone
 
     def count_new(self) -> int:
         return sum(len(changes.new) for changes in self._changes)
@@ -63,25 +77,32 @@ class FolderIntake:
         for changes in self._changes:
             origin = changes.folder.origin
             self._tally.of(origin.role, origin.source).known += changes.known
+            if origin.role == "ham" and origin.user in self._emptied_junk:
+                changes.place = replace(
+                    changes.place, is_old_junk=not changes.place.folder.last_read
+                )
             if changes.new:
                 self._read_new(changes, on_progress)
-        # Only now, or mail that went from inbox to archive would seem to come from outside.
-        for changes in self._changes:
-            self.remove(changes.place.folder, changes.gone)
-        self._store.folders.mark_read(
-            (each.place.folder for each in self._changes), self._store.now
-        )
+        for folder, keys, _ in self._departures:
+            self._store.folders.remove_files(folder, keys)
+        for folder, _, messages in self._departures:
+            self._note_departures(folder, messages)
+        self._store.folders.mark_read(self.folders_read(), self._store.now)
 
     def folders_read(self) -> list[KnownFolder]:
         return [changes.place.folder for changes in self._changes]
 
-    def remove(self, folder: KnownFolder, keys: set[bytes]) -> None:
+    def _note_departures(self, folder: KnownFolder, messages: set[bytes]) -> None:
         store, origin = self._store, folder.origin
-        for message in store.folders.remove_files(folder, keys):
+        for message in messages:
             seen = store.observations.get(message, origin.user)
-            is_here = origin.role in store.folders.roles_holding(message, origin.user)
+            is_here = origin.role in store.folders.holdings(message, origin.user).staying
             if seen and seen.role == origin.role and not is_here:
                 store.observations.put(replace(seen, left_at=folder.last_read))
+
+    def _keep(self, changes: _Changes, keys: Set[bytes]) -> None:
+        self._store.folders.mark_gone(changes.place.folder, keys, is_gone=False)
+        changes.gone -= keys
 
     def _pass_over_oldest(self, group: Sequence[_Changes]) -> None:
         """Years of mail need not be parsed, only to be dropped for being over the cap."""
@@ -124,7 +145,7 @@ class FolderIntake:
                 if entry:
                     self._store.folders.add_file(place.folder, changes.new[handle], *astuple(entry))
         except SourceError as error:
-            changes.gone.clear()
+            self._keep(changes, set(changes.gone))
             self._fail(changes.folder, str(error))
         if unread.total() == len(changes.new) + changes.known:
             self._fail(
@@ -137,7 +158,7 @@ class FolderIntake:
         self._store.folders.remove_files(changes.place.folder, [key])
         if STAMP in key:
             name = key.partition(STAMP)[0] + STAMP
-            changes.gone = {old for old in changes.gone if not old.startswith(name)}
+            self._keep(changes, {old for old in changes.gone if old.startswith(name)})
         if skip.is_failure:  # or it was only renamed since the listing
             self._recorder.skip(changes.place, replace(skip, is_failure=False))
 

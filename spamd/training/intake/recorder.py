@@ -1,6 +1,7 @@
 """Store one message that a folder holds, or the messages that it reports."""
 
 import time
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,13 +12,13 @@ from spamd.mail.outline import Outline, outline
 from spamd.mail.printable import printable
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import Copy, CopyReader
-from spamd.training.intake.moves import after_arrival
+from spamd.training.intake.moves import after_arrival, has_left_junk, is_arrival
 from spamd.training.intake.reports import INLINE, Forwarded, ReportRules, Unusable
 from spamd.training.intake.tally import Tally
 from spamd.training.sources.exclusions import Exclusions
 from spamd.training.sources.paths import Skip
 from spamd.training.sources.reading import Message
-from spamd.training.store.folders import NO_MESSAGE, KnownFolder
+from spamd.training.store.folders import NO_MESSAGE, Holdings, KnownFolder
 from spamd.training.store.forgotten import FORGOTTEN
 from spamd.training.store.observations import SYSADMIN, Observation
 from spamd.training.store.session import Store
@@ -29,6 +30,8 @@ class Place(Struct, frozen=True):
     folder: KnownFolder
     is_spam: bool
     is_founding: bool = False
+    is_old_junk: bool = False
+    """Whether the folder may be the user's Junk under a new name."""
 
 
 class Entry(Struct, frozen=True):
@@ -57,11 +60,8 @@ class Recorder:
         self._rules = ReportRules(settings.training)
         self._excluded = Exclusions(settings.training.exclude)
         self._added: set[bytes] = set()
-        known = store.folders.all()
-        self._users = {each.origin.user for each in known if each.origin.role in ("ham", "spam")}
-        self._inboxes_read = {
-            f.origin.user for f in known if f.origin.role == "ham" and f.last_read
-        }
+        self.left_reports: set[bytes] = set()
+        """The messages that have been taken out of a report folder since the last run."""
 
     def record(self, message: Message, place: Place) -> Entry | None:
         """None if the message is left for the next run."""
@@ -69,19 +69,19 @@ class Recorder:
         if origin.role == "spam" and self._store.now + 1 < (message.arrived or 0) <= time.time():
             return None  # a Sieve rule may have left a copy in the inbox, which is already read
         try:
-            copy = self._reader.read(message.raw)
+            # What was collected has passed us, though our headers are not on it.
+            copy = self._reader.read(message.raw, unwrap=origin.role != "collected")
         except Exception as error:  # one message's fault must not stop the run
             return self.skip(place, _fault(message, error))
-        holding = self._store.folders.roles_holding(copy.id, origin.user)
-        was_here = origin.role in holding
+        holdings = self._store.folders.holdings(copy.id, origin.user)
         try:
-            claims = self._claims(copy, place, was_taken=was_here and not holding[origin.role])
+            claims = self._claims(copy, place, is_new=is_arrival(origin.role, holdings))
         except Exception as error:
             return self.skip(place, _fault(message, error))
         if isinstance(claims, Unusable):
             skip = Skip(f"{message.name} (from {claims.sender})", claims.cause)
-            is_named = claims.cause == INLINE and not self._is_barred(claims.sender)
-            entry = self.skip(place, skip, copy.id, quietly=was_here)
+            is_named = claims.cause == INLINE and not self._store.forgotten.has_user(claims.sender)
+            entry = self.skip(place, skip, copy.id, quietly=origin.role in holdings.skipped)
             return replace(entry, reporter=printable(claims.sender) if is_named else None)
         entry = Entry(copy.id)
         for claim in claims:
@@ -90,7 +90,7 @@ class Recorder:
                     place, Skip(message.name, cause), copy.id, quietly=origin.role != "given"
                 )
             else:
-                self._store_claim(claim, message, place, is_from_junk="spam" in holding)
+                self._store_claim(claim, message, place, holdings)
         return entry
 
     def skip(
@@ -100,7 +100,7 @@ class Recorder:
         self._tally.skip(origin.role, origin.source, skip, quietly=quietly)
         return Entry(message, skip.cause)
 
-    def _claims(self, copy: Copy, place: Place, *, was_taken: bool) -> list[_Claim] | Unusable:
+    def _claims(self, copy: Copy, place: Place, *, is_new: bool) -> list[_Claim] | Unusable:
         origin = place.folder.origin
         copies, user, is_spam = [copy], origin.user, place.is_spam
         if origin.role == "given":
@@ -115,8 +115,7 @@ class Recorder:
             if isinstance(report, Forwarded):
                 copies, is_spam = list(map(self._reader.read, report.messages)), report.is_spam
         return [
-            _Claim(each, None if was_taken else outline(each.form), user, is_spam)
-            for each in copies
+            _Claim(each, outline(each.form) if is_new else None, user, is_spam) for each in copies
         ]
 
     def _mailbox_of(self, address: str) -> str:
@@ -124,41 +123,59 @@ class Recorder:
         names = spellings(printable(address))
         return next((name for name in names if name in self._users), names[1])
 
-    def _is_barred(self, user: str) -> bool:
-        forgotten = self._store.forgotten
-        return forgotten.has_user(user) or forgotten.has_address(user)
+    @cached_property
+    def _users(self) -> set[str]:
+        origins = (each.origin for each in self._store.folders.all())
+        return {origin.user for origin in origins if origin.role in ("ham", "spam")}
 
     def _objection(self, claim: _Claim) -> str | None:
         forgotten = self._store.forgotten
         if self._excluded.cover_user(claim.user):
             return _EXCLUDED
-        if forgotten.has_message(claim.copy.id) or self._is_barred(claim.user):
+        if forgotten.has_message(claim.copy.id) or forgotten.has_user(claim.user):
             return FORGOTTEN
         return FORGOTTEN if claim.outline and forgotten.has_address_in(claim.outline) else None
 
     def _store_claim(
-        self, claim: _Claim, message: Message, place: Place, *, is_from_junk: bool
+        self, claim: _Claim, message: Message, place: Place, holdings: Holdings
     ) -> None:
         store, origin, sample = self._store, place.folder.origin, claim.copy.id
         counts = self._tally.of(origin.role, origin.source)
         is_stored = sample in store.samples
         old = store.observations.get(sample, claim.user) if is_stored else None
-        if is_stored or not claim.outline:
+        is_passed_over = place.is_old_junk and has_left_junk(holdings)
+        if is_passed_over or (not claim.outline and (old or not is_stored)):
+            counts.known += 1  # only its name or folder is new; and what has expired stays so
+            if old and old.role == origin.role and old.folder != place.folder.id:
+                store.observations.put(replace(old, folder=place.folder.id))
+            return
+        new = self._observation(claim, message, place)
+        if claim.outline:
+            store.samples.add(sample, new.mailing, new.sender, claim.outline)
+        if is_stored:
             counts.known += 1
         else:
             counts.new += 1
             self._added.add(sample)
-        if not claim.outline and (old or not is_stored):
-            return  # renamed or rewritten only; and what has expired stays so
-        new = self._observation(claim, message, place)
-        if claim.outline:
-            store.samples.add(sample, new.mailing, new.sender, claim.outline)
         if sample not in self._added:
             counts.disputes[sample] = claim.is_spam
-        elif not is_stored and origin.role == "ham" and is_from_junk:  # it expired while in Junk
-            new = replace(new, was_moved=new.arrived < (place.folder.last_read or 0))
-        may_be_move = claim.is_spam or claim.user in self._inboxes_read
-        store.observations.put(after_arrival(old, new, may_be_move=may_be_move))
+        store.observations.put(self._settled(old, new, holdings))
+
+    def _settled(
+        self, old: Observation | None, new: Observation, holdings: Holdings
+    ) -> Observation:
+        if new.role != "ham":
+            return after_arrival(old, new, is_rescue=False)
+        observations = self._store.observations
+        # Whose a dragged report was, is only a guess. Whoever gets it back has undone it.
+        if new.sample in self.left_reports and (report := observations.report_of(new.sample)):
+            settled = after_arrival(report, new, is_rescue=True)
+            if settled is not report:
+                observations.delete([report])
+                return settled
+        if not old:  # it may have expired while it lay in Junk
+            return replace(new, was_moved=has_left_junk(holdings))
+        return after_arrival(old, new, is_rescue=has_left_junk(holdings) or old.left_at is not None)
 
     def _observation(self, claim: _Claim, message: Message, place: Place) -> Observation:
         copy, now, role = claim.copy, self._store.now, place.folder.origin.role

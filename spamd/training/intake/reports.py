@@ -8,7 +8,7 @@ from msgspec import Struct
 from spamd.config.mailboxes import is_among, report_addresses
 from spamd.config.settings import Training
 from spamd.mail.delivery import Delivery
-from spamd.mail.enclosures import attached_messages, feedback_type
+from spamd.mail.enclosures import attached_messages, feedback_type, is_bounce
 from spamd.mail.hops import Hop, read_hop
 from spamd.training.intake.copies import Copy
 
@@ -50,12 +50,15 @@ class ReportRules:
         attached, feedback = attached_messages(report.form), feedback_type(report.form)
         origin, is_trusted = self._origin(delivery)
         # The report address may be unknown to us, so what looks like a report is taken for one.
-        is_forward = is_trusted and _FORWARD.match(report.form.subject)
-        if not (was_sent_here or is_forward or attached or feedback is not None):
+        # Spam, though, may have a forward's subject, or a message attached.
+        signs = sum(map(bool, (attached, _FORWARD.match(report.form.subject), is_trusted)))
+        if not (was_sent_here or signs >= 2 or feedback is not None):
             return Dragged(delivered_to[0] if delivered_to else "")
         if not is_trusted:
             return Unusable(UNTRUSTED, str(origin.client or "an unknown client"))
         reporter = origin.login or delivery.sender()
+        if is_bounce(report.form):  # our own server makes these, of what an outsider sends
+            return Unusable("a bounce", reporter)
         if feedback is not None and feedback not in _FEEDBACK:
             return Unusable("an ARF report that is not about spam", reporter)
         if not attached:

@@ -30,6 +30,8 @@ class Tally:
         self.sources: dict[tuple[Role, str], SourceTally] = {}
         self.problems: list[str] = []
         self.has_failed = False
+        self.out_of_reach: list[str] = []
+        """Paths and URLs whose folders may well be there."""
         self._on_skip = on_skip
         self._on_problem = on_problem
 
@@ -44,6 +46,8 @@ class Tally:
         skipped = self.of(role, source).skipped
         skipped[skip.cause] += 1
         self.has_failed |= skip.is_failure
+        if skip.is_failure:
+            self.out_of_reach.append(skip.path)
         if skipped[skip.cause] <= MAX_NAMED and not quietly:
             if skip.is_failure:
                 self.problem(skip)

@@ -15,10 +15,10 @@ from spamd.training.store.session import Store
 _RANKS = {basis: -rank for rank, basis in enumerate(get_args(Basis))}
 
 
-def derive_labels(store: Store, training: Training, as_of: float | None = None) -> list[Evidence]:
-    """The deciding evidence for each sample, in order of id. With `as_of`, as it was then."""
-    observations = [seen for seen in store.observations if as_of is None or seen.since <= as_of]
-    now, grace = as_of or store.now, training.grace_days * DAY
+def derive_labels(store: Store, training: Training) -> list[Evidence]:
+    """The deciding evidence for each sample, in order of id."""
+    observations = list(store.observations)
+    now, grace = store.now, training.grace_days * DAY
     rescues = rescued(observations)
     evidence = [
         weigh(seen, now, grace, is_rescued=(seen.sample, seen.user) in rescues)

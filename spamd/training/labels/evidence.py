@@ -1,9 +1,11 @@
 """What one observation is worth, taken by itself."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
+from spamd.training.store.fits import Label
 from spamd.training.store.observations import Observation
 
 Basis = Literal[
@@ -53,6 +55,14 @@ class Evidence(Struct, gc=False):
 
     def discard(self) -> None:
         self.basis, self.full_weight = "unused", 0
+
+
+def learnt_from(evidence: Iterable[Evidence]) -> list[Label]:
+    return [
+        Label(each.seen.sample, bool(each.seen.is_spam), each.weight, each.doubt)
+        for each in evidence
+        if each.weight
+    ]
 
 
 def weigh(seen: Observation, now: float, grace: float, *, is_rescued: bool) -> Evidence:

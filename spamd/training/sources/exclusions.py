@@ -4,21 +4,21 @@ import os
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from spamd.config.mailboxes import imap_source, is_among
+from spamd.config.mailboxes import excluded_addresses, imap_source, is_excluded
 from spamd.training.sources.folder import Origin
 from spamd.training.sources.paths import real_pattern
 
 
 class Exclusions:
     def __init__(self, entries: Collection[str]) -> None:
-        self._addresses = {entry.lower() for entry in entries if "/" not in entry}
-        self.patterns = {entry: location_of(entry) for entry in entries if "/" in entry}
+        self._addresses = excluded_addresses(entries)
+        self._patterns = [location_of(entry) for entry in entries if "/" in entry]
 
     def cover_user(self, user: str) -> bool:
-        return bool(self._addresses) and is_among(user, self._addresses)
+        return is_excluded(user, self._addresses)
 
     def cover(self, origin: Origin) -> bool:
-        within = (is_within(origin.location, pattern) for pattern in self.patterns.values())
+        within = (is_within(origin.location, pattern) for pattern in self._patterns)
         return self.cover_user(origin.user) or any(within)
 
 

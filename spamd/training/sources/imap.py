@@ -123,10 +123,8 @@ class Connections:
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):
-            return (
-                f"the server's certificate is refused: {error.verify_message}; if it is your own, "
-                "name it or its authority in training.imap.ca_file"
-            )
+            remedy = "" if self._settings.ca_file else "; for your own, set training.imap.ca_file"
+            return f"the server's certificate is refused: {error.verify_message}{remedy}"
         if isinstance(error, ssl.SSLError):
             return f"TLS failed: {error.reason}; for a port that expects STARTTLS, write imap://"
         if isinstance(error, TimeoutError):

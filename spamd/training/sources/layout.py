@@ -1,6 +1,7 @@
 """Find the folders below a path: Maildirs in both layouts, mboxes, and plain folders."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from spamd.training.sources.paths import (
     os_skip,
 )
 
+_MESSAGE_FILE = re.compile(r"(?i)\.(?:eml|txt)$|\d{5}")  # such as spam-00017, which is no mbox
 _DBOX = "a dbox store, which only Dovecot can read; use IMAP"
-_INDEXES = (".msf", ".lock")  # Thunderbird's, and an mbox's dot lock
+NOT_MAILBOXES = (".msf", ".lock")  # Thunderbird's, and an mbox's dot lock
 
 
 class Found(Struct, frozen=True):
@@ -53,13 +55,20 @@ class Search(Struct, frozen=True):
                         entry.path, user, levels_on_disk(entry.name[len(name) :]), 1
                     )
 
+    def is_mailbox(self, path: str) -> bool:
+        """Whether this is all of somebody's mail, and not a folder in it."""
+        name = os.path.basename(path)
+        if name.lower() in MAIL_DIRECTORIES:
+            return True
+        return name[0] != "." and is_maildir(path) and not _maildirs_above(Path(path))
+
     def user_of(self, path: str) -> str:
         """The owner of the mailbox that this folder or file is in."""
         folder = Path(path)
-        roots = [parent for parent in folder.parents if os.path.isdir(parent / "cur")]
+        roots = _maildirs_above(folder)
         name = folder.name.lower()
         if not roots and name not in MAIL_DIRECTORIES:
-            is_special = self.names.kind(levels_on_disk(name)) != "kept" or name in ("inbox", "ham")
+            is_special = self.names.kind(levels_on_disk(name)) != "kept" or name == "inbox"
             roots = [folder.parent] if is_special or name.startswith(".") else []
         return owner_of(str(roots[-1] if roots else folder))
 
@@ -88,8 +97,9 @@ class Search(Struct, frozen=True):
         elif depth >= MAX_FOLDER_DEPTH:
             self.on_skip(Skip(entry.path, TOO_DEEP))
         else:
-            is_root = entry.name.lower() in MAIL_DIRECTORIES and self.names.kind(levels) == "kept"
-            own = [] if is_root else levels + levels_on_disk(entry.name)
+            own = levels + levels_on_disk(entry.name)
+            if self.names.kind(own) == "kept" and self.is_mailbox(entry.path):
+                own = []
             yield from self._walk(entry.path, user, own, depth + 1)
 
     def _loose(
@@ -99,9 +109,10 @@ class Search(Struct, frozen=True):
         kind = self.names.kind(levels)
         files = []
         for entry in entries:
-            if entry.name[0] == "." or entry.name.endswith(_INDEXES):
+            if entry.name[0] == "." or entry.name.endswith(NOT_MAILBOXES):
                 continue
-            own = self.names.kind(levels + levels_on_disk(entry.name))
+            is_message = _MESSAGE_FILE.search(entry.name)
+            own = kind if is_message else self.names.kind(levels + levels_on_disk(entry.name))
             if own == kind:
                 files.append(entry.path)
             else:
@@ -115,6 +126,10 @@ class Search(Struct, frozen=True):
         except OSError as error:
             self.on_skip(os_skip(path, error))
             return []
+
+
+def _maildirs_above(folder: Path) -> list[Path]:
+    return [parent for parent in folder.parents if os.path.isdir(parent / "cur")]
 
 
 def is_maildir(path: str) -> bool:

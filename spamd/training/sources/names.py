@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from imapclient import imap_utf7
 
-Kind = Literal["kept", "junk", "ignored"]
+Kind = Literal["kept", "junk", "not-junk", "ignored"]
 
 
 def _plain(name: str) -> str:
@@ -42,6 +42,8 @@ _IGNORED = _names("""
     Отправленные, 已删除, 已删除邮件, 废件箱, 草稿, 草稿箱, 已发送, 已发送邮件, ゴミ箱, ごみ箱,
     削除済みアイテム, 下書き, 送信済み, 送信済みアイテム, 휴지통, 임시 보관함, 보낸 편지함
 """)
+_NOT_JUNK = re.compile(r"ham|(?:not?|non|kein|nicht|pasde|geen)(?:spam|junk)|falsepositives?")
+_LIKE_JUNK = re.compile(r"(?<![a-z])(?:spam|junk)(?![a-z])", re.IGNORECASE)
 _NAMESPACES = _names("INBOX, [Gmail], [Google Mail]")
 
 
@@ -50,13 +52,16 @@ class FolderNames:
         self._junk = _JUNK.union(_plain(name.lstrip(".")) for name in more_junk)
 
     def kind(self, levels: Sequence[str]) -> Kind:
-        """Subfolders inherit it. Projects/Spam may be mail about spam, so it is ignored."""
+        """Subfolders inherit it. Projects/Spam and "Junk 2026" could be anything: ignored."""
         names = [name for name in map(_plain, levels) if name not in _NAMESPACES]
         if not _IGNORED.isdisjoint(names):
             return "ignored"
-        if self._junk.isdisjoint(names):
-            return "kept"
-        return "junk" if names[0] in self._junk else "ignored"
+        if any(map(_NOT_JUNK.fullmatch, names)):
+            return "not-junk"
+        if names and names[0] in self._junk:
+            return "junk"
+        is_unclear = not self._junk.isdisjoint(names) or any(map(_LIKE_JUNK.search, levels))
+        return "ignored" if is_unclear else "kept"
 
 
 def levels_on_disk(name: str) -> list[str]:

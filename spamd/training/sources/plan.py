@@ -11,12 +11,12 @@ from spamd.training.sources.disk import LooseFiles, MaildirFolder
 from spamd.training.sources.exclusions import is_within, location_of
 from spamd.training.sources.folder import Folder, Origin, Role, SourceError
 from spamd.training.sources.imap import Connections, ImapFolder
-from spamd.training.sources.layout import Found, Search, is_maildir
+from spamd.training.sources.layout import NOT_MAILBOXES, Found, Search, is_maildir
 from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
 from spamd.training.sources.paths import MAILDIR_OWN, Skip, expand
 
 _WANTED: dict[Role, tuple[Kind, ...]] = {
-    "ham": ("kept",),
+    "ham": ("kept", "not-junk"),
     "spam": ("kept", "junk"),
     "reports": ("kept", "junk"),  # a Sieve rule for everyone files flagged reports, too
 }
@@ -55,7 +55,7 @@ def _on_server(
     try:
         folders = connections.folders(account)
     except SourceError as error:
-        search.on_skip(Skip(source, str(error), is_failure=True))
+        search.on_skip(Skip(location_of(source), str(error), is_failure=True))
         return
     for folder in folders:
         path = "/".join(folder.levels)
@@ -98,6 +98,7 @@ def _matches(pattern: str, role: Role, search: Search) -> list[str]:
         for path in paths
         if search.names.kind(levels_on_disk(name := os.path.basename(path))) in _WANTED[role]
         and (name in ("cur", "new") or not MAILDIR_OWN.fullmatch(name))
+        and not name.endswith(NOT_MAILBOXES)
         and (name[0] != "." or is_maildir(path))
     ]
 
@@ -113,8 +114,17 @@ def _junk(pattern: str, search: Search, training: Training) -> list[Found]:
         roots = filter(is_maildir, expand(parent, lambda _: None))
         quiet = Search(search.names, lambda _: None)  # the other folders are not our concern
         return found + [each for root in roots for each in quiet.below(root) if each.kind == "junk"]
+    if name in ("cur", "new"):
+        return found
     # What has a Junk folder, or is named as ham too, is somebody's whole mailbox.
-    ham = {path for each in training.ham for path in expand(each, lambda _: None)}
-    if any(each.kind == "junk" or each.path in ham for each in found):
+    ham = [location_of(each) for each in training.ham]
+
+    def is_ham_too(path: str) -> bool:
+        covering = (each for each in ham if is_within(path, each))
+        return any(
+            search.is_mailbox(path) or each.count("/") == path.count("/") for each in covering
+        )
+
+    if any(each.kind == "junk" or is_ham_too(each.path) for each in found):
         return [each for each in found if each.kind == "junk"]
     return found

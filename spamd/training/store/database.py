@@ -38,6 +38,7 @@ CREATE TABLE files (
     message BLOB NOT NULL,
     skipped TEXT,
     reporter TEXT,
+    is_gone INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (folder, key, message)
 ) WITHOUT ROWID;
 CREATE INDEX files_by_message ON files (message);
@@ -63,6 +64,7 @@ CREATE TABLE baseline (
     is_spam INTEGER NOT NULL,
     probability REAL NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE fits (time INTEGER PRIMARY KEY, labels BLOB NOT NULL);
 CREATE TABLE forgotten (kind TEXT, value BLOB, PRIMARY KEY (kind, value)) WITHOUT ROWID;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 PRAGMA application_id = {_APPLICATION_ID};

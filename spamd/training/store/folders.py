@@ -18,6 +18,15 @@ class KnownFolder(Struct, frozen=True):
     last_read: float | None
 
 
+class Holdings(Struct, frozen=True):
+    """The roles of the folders in one mailbox that have, or had until this run, a message."""
+
+    staying: set[Role]
+    leaving: set[Role]
+    skipped: set[Role]
+    """Those that have it without its being learnt. They are not in the other two."""
+
+
 class Folders:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -62,9 +71,10 @@ class Folders:
             (unread_since,),
         )
 
-    def keys(self, folder: KnownFolder) -> set[bytes]:
-        rows = self._database.execute("SELECT key FROM files WHERE folder = ?", (folder.id,))
-        return {key for (key,) in rows}
+    def keys(self, folder: KnownFolder) -> dict[bytes, int]:
+        """With the number of messages that were taken from each."""
+        query = "SELECT key, sum(skipped IS NULL) FROM files WHERE folder = ? GROUP BY key"
+        return dict(self._database.execute(query, (folder.id,)))
 
     def add_file(
         self,
@@ -74,28 +84,35 @@ class Folders:
         skipped: str | None = None,
         reporter: str | None = None,
     ) -> None:
-        query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)"
+        query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)"
         self._database.execute(query, (folder.id, key, message, skipped, reporter))
 
-    def roles_holding(self, message: bytes, user: str) -> dict[Role, bool]:
-        """With whether it was skipped there. What has vanished counts until `remove_files`."""
-        rows = self._database.execute(
-            "SELECT role, skipped IS NOT NULL FROM files CROSS JOIN folders ON id = folder "
-            "WHERE message = ? AND user = ?",
-            (message, user),
+    def holdings(self, message: bytes, user: str) -> Holdings:
+        found = Holdings(set(), set(), set())
+        query = (
+            "SELECT role, is_gone, skipped FROM files CROSS JOIN folders ON id = folder "
+            "WHERE message = ? AND user = ?"
         )
-        return dict(rows)
+        for role, is_gone, skipped in self._database.execute(query, (message, user)):
+            (found.skipped if skipped else found.leaving if is_gone else found.staying).add(role)
+        return found
 
-    def remove_files(self, folder: KnownFolder, keys: Iterable[bytes]) -> set[bytes]:
-        """Returns the messages that they held."""
-        query = "DELETE FROM files WHERE folder = ? AND key = ? RETURNING message"
-        rows = (row for key in keys for row in self._database.execute(query, (folder.id, key)))
-        messages = {message for (message,) in rows}
-        return messages - {NO_MESSAGE}
+    def mark_gone(self, folder: KnownFolder, keys: Iterable[bytes], *, is_gone: bool) -> set[bytes]:
+        """Returns the messages that these files held."""
+        query = "UPDATE files SET is_gone = ? WHERE folder = ? AND key = ? RETURNING message"
+        rows = (
+            row for key in keys for row in self._database.execute(query, (is_gone, folder.id, key))
+        )
+        return {message for (message,) in rows} - {NO_MESSAGE}
+
+    def remove_files(self, folder: KnownFolder, keys: Iterable[bytes]) -> None:
+        query = "DELETE FROM files WHERE folder = ? AND key = ?"
+        self._database.executemany(query, ((folder.id, key) for key in keys))
 
     def retry_skipped(self) -> None:
+        """Under another key, a file is read again, and what was taken from it is still known."""
         self._database.execute(
-            "DELETE FROM files WHERE (folder, key) IN "
+            "UPDATE OR REPLACE files SET key = CAST(key || '/' AS BLOB) WHERE (folder, key) IN "
             "(SELECT folder, key FROM files WHERE skipped IS NOT NULL)"
         )
 

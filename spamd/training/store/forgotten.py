@@ -12,7 +12,7 @@ from spamd.mail.message import read_outline
 from spamd.mail.outline import Outline
 
 Kind = Literal["message", "source", "user", "address"]
-FORGOTTEN = "forgotten with `spamd forget`"
+FORGOTTEN = "forgotten, until `spamd forget --undo`"
 
 
 class Forgotten:
@@ -42,9 +42,9 @@ class Forgotten:
         return sample in self._values["message"]
 
     def has_user(self, user: str) -> bool:
-        return self._has_any("user", spellings(user))
+        return self._has_any("user", spellings(user)) or self._has_address(user)
 
-    def has_address(self, address: str) -> bool:
+    def _has_address(self, address: str) -> bool:
         return self._has_any("address", spellings(address))
 
     def has_address_in(self, outline: Outline) -> bool:
@@ -59,7 +59,7 @@ class Forgotten:
         )
         # In a link or a tracking address, ours stands after a "=", and its @ may be escaped.
         found = addresses("\n".join(texts).replace("%40", "@"))
-        return any(map(self.has_address, {*found, *(each.rpartition("=")[2] for each in found)}))
+        return any(map(self._has_address, {*found, *(each.rpartition("=")[2] for each in found)}))
 
     def _has_any(self, kind: Kind, names: Iterable[str]) -> bool:
         values = self._values[kind]

@@ -64,6 +64,11 @@ class Observations:
         row = self._database.execute(query, (sample, user)).fetchone()
         return Observation(*row) if row else None
 
+    def report_of(self, sample: bytes) -> Observation | None:
+        query = f"{_SELECT} WHERE sample = ? AND role = 'reports'"
+        row = self._database.execute(query, (sample,)).fetchone()
+        return Observation(*row) if row else None
+
     def put(self, observation: Observation) -> None:
         self._database.execute(_INSERT, astuple(observation)[:_STORED])
 

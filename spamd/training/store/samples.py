@@ -45,9 +45,9 @@ class Samples:
     def delete(self, samples: Iterable[bytes]) -> None:
         self._database.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
 
-    def delete_unobserved(self) -> int:
+    def delete_unobserved(self) -> None:
         query = "DELETE FROM samples WHERE id NOT IN (SELECT sample FROM observations)"
-        return self._database.execute(query).rowcount
+        self._database.execute(query)
 
     def renew(self, samples: Iterable[bytes], now: float) -> None:
         query = "UPDATE samples SET renewed = ? WHERE id = ?"

@@ -10,6 +10,7 @@ import msgspec
 
 from spamd.state.files import training_lock
 from spamd.training.store.database import database_path, open_database
+from spamd.training.store.fits import Fits
 from spamd.training.store.folders import Folders
 from spamd.training.store.forgotten import Forgotten
 from spamd.training.store.observations import Observations
@@ -21,11 +22,11 @@ Note = Literal["sources", "reading", "published", "refused", "baseline", "traces
 class Store:
     def __init__(self, database: sqlite3.Connection, *, dry_run: bool) -> None:
         self.dry_run = dry_run
-        self.now = time.time_ns() // 1_000_000 / 1000
-        """To the millisecond, which is what the name of a kept model holds."""
+        self.now = time.time()
         self.samples = Samples(database)
         self.observations = Observations(database)
         self.folders = Folders(database)
+        self.fits = Fits(database)
         self.forgotten = Forgotten(database)
         self._database = database
 
