@@ -174,8 +174,7 @@ def _site(peer: Bogofilter, entries: list[Entry]) -> None:
     perfect = one_minus_auc(*by_label(replay(peer, entries), entries))
     _row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
     cut = log_odds_of(Thresholds().tag)
-    for rogue, title in ((False, "spamd"), (True, "spamd, one user reports all ham")):
-        results = simulate(entries, rogue=rogue)
+    for rogue, results in simulate(entries).items():
         errors, flagged, missed = [], [], []
         for result in results:
             spam, ham = by_label(result.log_odds, entries)
@@ -185,7 +184,7 @@ def _site(peer: Bogofilter, entries: list[Entry]) -> None:
             missed.append((spam < cut).mean())
         error, ham_share = statistics.mean(errors), statistics.mean(flagged)
         _row(
-            title,
+            "spamd, one user reports all ham" if rogue else "spamd",
             f"{error:.3%}",
             f"{min(errors):.2%} to {max(errors):.2%}",
             f"{ham_share:.2%}",

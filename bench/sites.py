@@ -9,26 +9,31 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 from bench.corpus import Entry, arrival
 from bench.filters import CLIENT_CORE, SERVER_CORE
 from bench.maildirs import Mailbox
+from bench.modern import modern_mail
 from bench.simulation import USERS, Result, Site
+from spamd.config.settings import Training
 
 SEEDS = range(5)
 
 
-def simulate(entries: Sequence[Entry], *, rogue: bool) -> list[Result]:
+def simulate(entries: Sequence[Entry]) -> dict[bool, list[Result]]:
+    """By whether one user reports all their ham."""
     arrivals = [arrival(entry.path.read_bytes()) for entry in entries]
 
-    def live(seed: int) -> Result:
+    def live(seed: int, rogue: bool) -> Result:
         os.sched_setaffinity(0, {SERVER_CORE, CLIENT_CORE})  # this thread and what it starts
         with tempfile.TemporaryDirectory(prefix="spamd-site-") as folder:
             return Site(Path(folder), seed, rogue=rogue).live(entries, arrivals)
 
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(live, SEEDS))
+        runs = {rogue: pool.map(live, SEEDS, repeat(rogue)) for rogue in (False, True)}
+        return {rogue: list(results) for rogue, results in runs.items()}
 
 
 @dataclass(frozen=True)
@@ -41,19 +46,18 @@ def time_runs(entries: Sequence[Entry], count: int, folder: Path) -> list[Timing
     """A first run over `count` distinct messages; one with nothing new; one after a report."""
     boxes = [Mailbox(folder / f"mail/user{n}/Maildir") for n in range(USERS)]
     raws = [entry.path.read_bytes() for entry in entries]
-    paths = []
     for number in range(count):
         turn, n = divmod(number, len(entries))
         raw = b"Cc: list%d@example.org\n%s\nCopy %d\n" % (turn, raws[n], number)
-        paths.append(boxes[number % USERS].deliver(raw, ".Junk" if entries[n].is_spam else ""))
+        boxes[number % USERS].deliver(raw, ".Junk" if entries[n].is_spam else "")
     config = folder / "spamd.yaml"
     config.write_text("state_dir: state\ntraining: {spam: [mail/*/Maildir], ham: [mail/*/Maildir]}")
     first, again = _train(config, count, "Published"), _train(config, count, "Nothing has changed")
-    boxes[0].move(next(path for path in paths if ".Junk" not in path.parts), ".Junk")
-    return [first, again, _train(config, None, "Published")]
+    boxes[0].deliver(modern_mail(0), ".Junk")
+    return [first, again, _train(config, min(count + 1, Training().max_samples), "Published")]
 
 
-def _train(config: Path, count: int | None, result: str) -> Timing:
+def _train(config: Path, count: int, result: str) -> Timing:
     command = [
         "taskset",
         "-c",
@@ -71,6 +75,6 @@ def _train(config: Path, count: int | None, result: str) -> Timing:
         _, _, usage = os.wait4(run.pid, 0)
     seconds = time.perf_counter() - start
     samples = re.search(r"are (\d+) spam and (\d+) ham", output.replace(",", ""))
-    if result not in output or count not in (None, int(samples[1]) + int(samples[2])):
+    if result not in output or count != int(samples[1]) + int(samples[2]):
         raise RuntimeError(f"expected {count} samples and {result!r}, and got:\n{output}")
     return Timing(seconds, usage.ru_maxrss / 1000)

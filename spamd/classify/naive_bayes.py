@@ -10,7 +10,7 @@ from spamd.classify.features import GROUPS
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import SLOTS, Slots, distinct
+from spamd.classify.table import SLOTS, Slots
 from spamd.classify.words import word_slots
 from spamd.mail.message import Mail
 
@@ -65,5 +65,4 @@ def evidence(model: Model, mail: Mail) -> float:
 
 
 def _slots(mail: Mail, recipe: Recipe) -> Slots:
-    slots = word_slots(mail, recipe, range(SLOTS))
-    return distinct(slots) if recipe.counting == "presence" else slots
+    return word_slots(mail, recipe, range(SLOTS), repeats=recipe.counting == "multinomial")

@@ -11,7 +11,7 @@ from spamd.classify.features import group_scales, weighted_features
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import WORDS, distinct
+from spamd.classify.table import WORDS
 from spamd.classify.words import word_slots
 
 ORDERS = 4
@@ -31,7 +31,7 @@ def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> No
     for batch in batches(samples, lambda sample: len(sample.mail.text)):
         features = weighted_features([sample.mail for sample in batch], recipe)
         for sample, own in zip(batch, features.each(), strict=True):
-            words = distinct(word_slots(sample.mail, recipe, WORDS))
+            words = word_slots(sample.mail, recipe, WORDS, repeats=False)
             examples.add(sample, own.sizes.tolist(), np.concatenate((own.slots, words)))
 
 

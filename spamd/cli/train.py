@@ -20,7 +20,7 @@ from spamd.training.sources.index import IndexFileError
 from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 
-_OVERRULED = "of the known keep the other label: see docs/labels.md for what outranks them"
+_OVERRULED = "of the known keep the other label: the sysadmin's word, or other users' votes"
 
 
 class _InOrder(argparse.Action):

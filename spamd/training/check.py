@@ -4,7 +4,7 @@ The published model itself has learnt those samples, so it would win any compari
 that both trials scored, under the same label, are compared: new mail can never count against one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from spamd.training.labels.evidence import Evidence
 
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_COUNT = 4000
+_MOST_IN_A_TRIAL = 10_000  # of each class
 _LEAST_TO_RANK = 20
 _MOST_MISRANKED = 0.35
 _LEAST_RELABELLED = 5
@@ -39,6 +40,14 @@ def held_out(learnt: Sequence[Evidence]) -> list[Evidence]:
         else:
             remaining.add(each.seen.is_spam)
     return held if len(remaining) == 2 else []  # a fit takes both spam and ham
+
+
+def beyond_the_trial(rest: Sequence[Evidence]) -> Iterator[bytes]:
+    """What a large site's trial does without as well, to save time. The hash chooses it, too."""
+    for is_spam in (True, False):
+        own = [each.seen for each in rest if each.seen.is_spam == is_spam]
+        own.sort(key=lambda seen: -seen.mailing)
+        yield from (seen.sample for seen in own[_MOST_IN_A_TRIAL:])
 
 
 def objection(

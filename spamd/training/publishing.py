@@ -12,7 +12,7 @@ from spamd.config.settings import DAY, Settings, Training
 from spamd.state.history import is_held, kept_models, release
 from spamd.state.models import publish_model, usable_model
 from spamd.state.record import Result
-from spamd.training.check import Probabilities, held_out, objection
+from spamd.training.check import Probabilities, beyond_the_trial, held_out, objection
 from spamd.training.fitting import Fitter, recipe_for
 from spamd.training.labels.derivation import derive_labels
 from spamd.training.labels.evidence import Evidence, learnt_from
@@ -75,9 +75,8 @@ class Publisher:
         held = held_out(staying)
         with self.fitter.prepared(labels) as fit:
             unseen = learnt_from([*held, *expiring])
-            trial = self.fitter.probabilities(
-                fit("Checking", (each.sample for each in unseen)), unseen
-            )
+            left_out = [*(each.sample for each in unseen), *beyond_the_trial(staying)]
+            trial = self.fitter.probabilities(fit("Checking", left_out), unseen)
             reason = objection(held, trial, store.baseline(), self.settings.thresholds.tag)
             if reason and not self.force:
                 return Outcome("refused", reason)
