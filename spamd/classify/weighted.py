@@ -22,8 +22,6 @@ _BAYES_SHARE = 0.05
 whole ratio would count the same evidence many times."""
 _LEARNING_RATE = 0.65
 _FIRST_SQUARES = 1e-6  # AdaGrad's starting sum; a larger one holds back the many small text values
-_CONFIDENCE = 0.85
-"""The mean of the passes is surer of unseen mail than its errors allow."""
 _NEGLIGIBLE_ERROR = 1e-4
 
 
@@ -44,7 +42,7 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
     for order in range(ORDERS):
         weights = _corrected(start, examples.shuffled(order), importance, on_progress)
-        table.weights[: WORDS.start] += weights * (_CONFIDENCE / ORDERS)
+        table.weights[: WORDS.start] += weights / ORDERS
     return Model(Summary(recipe, messages[True], messages[False], prior_log_odds=0.0), table)
 
 

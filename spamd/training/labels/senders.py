@@ -11,7 +11,7 @@ from spamd.training.labels.evidence import Evidence
 _LEAST_KEPT = 3
 _KEPT_FOR_EACH_SPAM = 4
 _FAMILIAR_DOUBT = 0.02
-_SUSPECT_PROBABILITY = 0.05
+_SUSPECT_PROBABILITY = 0.1
 _LEAST_KEEPERS = 4
 _SUSPECT_SAY = 0.02
 
