@@ -94,8 +94,8 @@ training:
   report_addresses: []
 
   # Forwards count if the sender logged in, or sent them from one of these networks. List your
-  # own relays too: for a content filter, that is 127.0.0.1. Takes a list of IP addresses or
-  # networks, such as 192.0.2.0/24.
+  # own relays too: for a content filter, that is 127.0.0.1. Takes a list of IP addresses, or of
+  # networks by their first address, such as 192.0.2.0/24.
   report_networks: []
 
   # For a server that keeps no ham: the daemon spools a sample of the mail that it does not
@@ -108,7 +108,7 @@ training:
   exclude: []
 
   # Names that your users' Junk folders have, besides the common ones. Takes a list of folder
-  # names.
+  # names, in quotes if they look like numbers.
   junk_names: []
 
   # How long mail must lie in an inbox, or in Junk by our own verdict, before it is learnt. A

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from spamd import filtering
-from spamd.config.settings import Exempt, Headers, Reject, Scan, Settings, Thresholds
+from spamd.config.settings import Exempt, Headers, Reject, Scan, Settings, Thresholds, Training
 from spamd.filtering import Action, Envelope, Filter, Submission
 from spamd.state.models import load_model
 from tests.site import HAM, MISSED_SPAM, SPAM
@@ -106,3 +106,45 @@ def test_spamassassin_points_never_round_across_the_threshold(model):
         (verdict,) = decide(model, MISSED_SPAM, thresholds=Thresholds(tag), headers=Headers(True))
         assert dict(verdict.add_headers[2:]) == headers
         assert {"X-Spam-Flag", "X-Spam-Status"} < set(verdict.remove_headers)
+
+
+REPORTING = Training(
+    reports=("/var/vmail/example.org/spam/Maildir", "/var/vmail/example.org/one/Maildir/.Report"),
+    report_addresses=("Junk@example.org",),
+    exclude=("/var/vmail/example.org/two", "@private.example"),
+    collect=True,
+)
+
+
+@pytest.mark.parametrize(
+    ("recipients", "is_refused"),
+    [
+        (["one@example.org"], True),
+        (["spam@example.net"], True),
+        (["SPAM+x@example.org"], False),
+        (["one@example.org", "junk@example.org"], False),
+    ],
+)
+def test_mail_to_a_report_address_is_tagged_and_never_refused(model, recipients, is_refused):
+    settings = Settings(thresholds=Thresholds(0.9, 0.9), training=REPORTING)
+    (verdict,) = Filter(settings, model).decide([Submission(SPAM, Envelope(recipients=recipients))])
+    assert verdict.action == (Action.REFUSE if is_refused else Action.ACCEPT)
+    assert dict(verdict.add_headers)["X-Spam-Verdict"].startswith("spam")
+
+
+@pytest.mark.parametrize(
+    ("raw", "envelope", "is_collected"),
+    [
+        (HAM, Envelope(recipients=("one@example.org",)), True),
+        (SPAM, Envelope(recipients=("one@example.org",)), False),
+        (HAM, Envelope(recipients=("one@example.org",), login="two"), False),
+        (HAM, Envelope(recipients=("spam@example.org",)), False),
+        (HAM, Envelope(recipients=("one@example.org", "x@private.example")), False),
+    ],
+    ids=["passed", "flagged", "submitted", "report", "excluded"],
+)
+def test_what_is_collected(model, raw, envelope, is_collected):
+    collecting = Filter(Settings(exempt=Exempt(False), training=REPORTING), model)
+    (verdict,) = collecting.decide([Submission(raw, envelope)])
+    assert collecting.is_collected(envelope, verdict) == is_collected
+    assert not Filter(Settings(), model).is_collected(envelope, verdict)

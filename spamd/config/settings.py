@@ -247,7 +247,7 @@ class Training(Section, frozen=True):
         _about(
             "Forwards count if the sender logged in, or sent them from one of these networks. List "
             "your own relays too: for a content filter, that is 127.0.0.1.",
-            "a list of IP addresses or networks, such as 192.0.2.0/24",
+            "a list of IP addresses, or of networks by their first address, such as 192.0.2.0/24",
             check=ip_network,
         ),
     ] = ()
@@ -273,7 +273,7 @@ class Training(Section, frozen=True):
         tuple[_Tag, ...],
         _about(
             "Names that your users' Junk folders have, besides the common ones.",
-            "a list of folder names",
+            "a list of folder names, in quotes if they look like numbers",
         ),
     ] = ()
     grace_days: Annotated[

@@ -42,6 +42,11 @@ def expiring(
     return going
 
 
+def is_mass_expiry(going: Sequence[Evidence], labels: Sequence[Evidence], now: float) -> bool:
+    """Such as that of a first run's samples, which all reach their age on one day."""
+    return 4 * len(going) > len(labels) and all(each.seen.since < now - DAY for each in going)
+
+
 def over_the_cap(learnt: Sequence[Evidence], renewed: Renewals, cap: int) -> list[Evidence]:
     """Spam and ham have an equal claim to the room. So, within each, do the few samples that
     somebody acted on or that were renewed, and the many that just lay somewhere."""

@@ -19,7 +19,7 @@ from spamd.training.labels.derivation import derive_labels
 from spamd.training.labels.evidence import Evidence
 from spamd.training.progress import Progress
 from spamd.training.publishing import Outcome, Publisher
-from spamd.training.retention import expiring
+from spamd.training.retention import expiring, is_mass_expiry
 from spamd.training.stock import take_stock
 from spamd.training.store.session import Store
 
@@ -54,10 +54,7 @@ class TrainingRun:
             if last_chance:
                 record.stock = take_stock(derive_labels(store, training), store)
             record.last_run = Run(store.now, outcome.result, outcome.detail, self.tally.problems)
-            is_blind = training.sources and not any(s.folders for s in self.tally.sources.values())
-            if outcome.result in ("published", "unchanged") and not (
-                self.tally.has_failed or is_blind
-            ):
+            if outcome.result in ("published", "unchanged") and self.tally.is_sound(training):
                 record.up_to_date = store.now
         return outcome
 
@@ -84,10 +81,7 @@ class TrainingRun:
         rejects = self.settings.thresholds.reject is not None
         spam = [each for each in going if rejects and each.weight and each.seen.is_spam]
         spared = {each.seen.sample for each in spam[: training.max_samples]}  # a hold may last
-        if 4 * len(going) > len(labels) and all(
-            each.seen.since < store.now - DAY for each in going
-        ):
-            # A first run's samples all expire on one day. No better label could mend that loss.
+        if is_mass_expiry(going, labels, store.now):  # no better label could mend that loss
             store.set_baseline(())
         if len(going) > len(spared):
             store.samples.delete({each.seen.sample for each in going} - spared)

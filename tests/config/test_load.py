@@ -141,3 +141,22 @@ def test_paths_start_from_the_file_and_one_needs_no_list(folder):
     assert settings.state_dir == f"{folder}/state"
     assert settings.training.spam == (f"{folder}/Junk",)
     assert settings.training.ham == ("/a", f"{folder}/b")
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("ham: imaps://one:hunter2@host", 'with no password, not "imaps://one:...@host"'),
+        ("ham: pop3://one@host", "URLs such as"),
+        ("ham: imaps://one@host", "set training.imap.password_file"),
+        ("report_networks: [192.0.2.1/24]", "by their first address"),
+        ("collect: true", "needs training.reports"),
+        ("max_samples: 99", "leaves no room"),
+        ("grace_days: 200", "expires unlearnt"),
+        ("{ham: a/cur, spam: a/cur}", "cannot be in both"),
+    ],
+)
+def test_training_settings_that_cannot_work(folder, line, fault):
+    (found,) = faults(folder, f"training:\n  {line}\n")
+    assert found.startswith("spamd.yaml:2: ")
+    assert fault in found

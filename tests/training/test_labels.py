@@ -280,3 +280,34 @@ def test_exclusion_follows_mail_into_the_folder_where_it_is_filed(office):
     assert office.learn(days=4) == (0, 1, 0, 0)
     office.configure(training=office.settings["training"] | {"exclude": ["vmail/*/*/*/.Private"]})
     assert office.learn(days=4) == (0, 0, 0, 1)
+
+
+def test_a_user_who_reports_what_others_keep_hardly_counts_and_is_named(office):
+    for number in range(10):
+        sender = b"list%d@example.net" % number
+        office.mailbox(f"user{number}").deliver(passed(number, sender=sender), "", 1e9)
+        office.mailbox("one").deliver(passed(20 + number, sender=sender), ".Junk")
+        office.mailbox("two").deliver(passed(40 + number, sender=b"x" + sender), ".Junk")
+    office.learn()
+    found = weights(office)
+    assert found["one", "spam"] < found["two", "spam"] / 10
+    assert office.status(1)["stock"]["at_odds"] == ["one@example.org"]
+
+
+def test_one_report_on_a_sender_that_several_keep_is_a_slip_and_two_are_not(office):
+    for number in range(4):
+        office.mailbox(f"user{number}").deliver(passed(number))
+    for number, is_slip in ((10, True), (11, False)):
+        office.mailbox("one").deliver(passed(number), ".Junk")
+        office.learn()
+        assert (weights(office)["one", "spam"] < 0.1) == is_slip
+
+
+def test_suspect_mail_in_an_inbox_teaches_little_unless_its_sender_is_familiar(office):
+    for number in range(3):
+        office.mailbox("one").deliver(with_verdict(letter(number), 0.6), "", 1e9)
+        stranger = letter(10 + number, sender=b"%d@example.com" % number)
+        office.mailbox("two").deliver(with_verdict(stranger, 0.6), "", 1e9)
+    assert office.learn() == (0, 6, 0, 0)
+    found = weights(office)
+    assert found["two", "ham"] < found["one", "ham"] / 10

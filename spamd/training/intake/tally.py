@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from spamd.config.settings import Training
 from spamd.mail.printable import printable
 from spamd.training.sources.folder import Role
 from spamd.training.sources.paths import OnSkip, Skip
@@ -58,6 +59,11 @@ class Tally:
         self.has_failed |= skip.is_failure
         self.problems.append(printable(f"{skip.path}: {skip.cause}"))
         self._on_problem(self.problems[-1])
+
+    def is_sound(self, training: Training) -> bool:
+        """Whether all could be read, and the sources, if there are any, match something."""
+        has_folders = any(source.folders for source in self.sources.values())
+        return not self.has_failed and (has_folders or not training.sources)
 
     def settle(self, leanings: Mapping[bytes, bool | None], changed: Collection[bytes]) -> None:
         """Once the labels are derived, tell which of the known samples were relabelled."""
