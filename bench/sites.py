@@ -69,6 +69,7 @@ def _train(config: Path, count: int, result: str) -> Timing:
         "-c",
         config,
     ]
+    os.sync()  # or the run would wait for the mail that was just written
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
         output = run.stdout.read()

@@ -113,5 +113,5 @@ def test_prior_is_even_whatever_the_sizes_of_the_folders():
 
 def test_whole_words_are_counted_once_a_message():
     model = default([b"\nprize prize", b"\na prize"], [b"\nno prize", b"\nagenda"])
-    (slot,) = word_slots(parse_mails([b"\nPrize"])[0], model.summary.recipe, WORDS)
+    (slot,) = word_slots(parse_mails([b"\nPrize"])[0], model.summary.recipe, WORDS, repeats=True)
     assert (model.table.spam[slot], model.table.ham[slot]) == (2, 1)

@@ -74,7 +74,7 @@ COMMIT;
 _SESSION = """
 PRAGMA foreign_keys = ON;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -65536;
+PRAGMA cache_size = -300000; -- KiB at most. Keys are random, so a large first run touches all.
 """
 
 
