@@ -127,13 +127,13 @@ def _paths(entries: Sequence[Entry]) -> str:
     return "".join(f"{entry.path}\n" for entry in entries)
 
 
-def _pinned(command: Sequence[object], core: int) -> list[str]:
+def pinned(command: Sequence[object], core: int) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
 
 
 def _run(command: Sequence[object], given: str = "") -> list[str]:
-    pinned = _pinned(command, SERVER_CORE)
-    done = subprocess.run(pinned, input=given, stdout=subprocess.PIPE, text=True, check=True)
+    on_core = pinned(command, SERVER_CORE)
+    done = subprocess.run(on_core, input=given, stdout=subprocess.PIPE, text=True, check=True)
     return done.stdout.splitlines()
 
 
@@ -149,7 +149,7 @@ def _timed(command: Sequence[object], given: str, results: int) -> float:
 def _server(command: Sequence[object], core: int, log: Path) -> Iterator[None]:
     with (
         log.open("ab") as output,
-        subprocess.Popen(_pinned(command, core), stdout=output, stderr=output) as server,
+        subprocess.Popen(pinned(command, core), stdout=output, stderr=output) as server,
     ):
         try:
             yield

@@ -13,7 +13,7 @@ from itertools import repeat
 from pathlib import Path
 
 from bench.corpus import Entry, arrival
-from bench.filters import CLIENT_CORE, SERVER_CORE
+from bench.filters import CLIENT_CORE, SERVER_CORE, pinned
 from bench.maildirs import Mailbox
 from bench.modern import modern_mail
 from bench.simulation import USERS, Result, Site
@@ -58,17 +58,7 @@ def time_runs(entries: Sequence[Entry], count: int, folder: Path) -> list[Timing
 
 
 def _train(config: Path, count: int, result: str) -> Timing:
-    command = [
-        "taskset",
-        "-c",
-        str(SERVER_CORE),
-        sys.executable,
-        "-m",
-        "spamd",
-        "train",
-        "-c",
-        config,
-    ]
+    command = pinned([sys.executable, "-m", "spamd", "train", "-c", config], SERVER_CORE)
     os.sync()  # or the run would wait for the mail that was just written
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:

@@ -96,11 +96,12 @@ class Filter:
             training.collect
             and (verdict.name == "ham" or verdict.reason == "no-model")
             and not (envelope.login or self._is_report(envelope))
-            and not any(
-                is_excluded(each, excluded_addresses(training.exclude))
-                for each in envelope.recipients
-            )
+            and not self._is_excluded(envelope)
         )
+
+    def _is_excluded(self, envelope: Envelope) -> bool:
+        patterns = excluded_addresses(self.settings.training.exclude)
+        return any(is_excluded(recipient, patterns) for recipient in envelope.recipients)
 
     def _is_report(self, envelope: Envelope) -> bool:
         addresses = report_addresses(self.settings.training)

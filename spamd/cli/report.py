@@ -1,7 +1,7 @@
 """Words and tables that `train`, `status`, `forget` and `rollback` share."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from spamd.mail.printable import printable
 from spamd.state.record import Counts, Result
@@ -28,6 +28,10 @@ def counts_text(counts: Counts) -> str:
     if counts.waiting:
         text += f"; {counts.waiting:,} more waiting out the grace period"
     return text
+
+
+def skip_remarks(skipped: Mapping[str, int]) -> list[str]:
+    return [f"{count:,} skipped: {cause}" for cause, count in skipped.items()]
 
 
 def source_name(role: str, source: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from spamd.cli.report import counts_text, print_table, result_text, source_name, when
+from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name, when
 from spamd.cli.terminal import FAILED, add_config_option
 from spamd.config.load import find_config, load_settings
 from spamd.mail.printable import printable
@@ -41,7 +41,7 @@ def _print(health: Health) -> None:
             (
                 source_name(each.role, each.source),
                 (each.spam, each.ham, each.waiting, each.unused),
-                [f"{count:,} skipped: {cause}" for cause, count in each.skipped.items()],
+                skip_remarks(each.skipped),
             )
             for each in health.stock.sources
         ]

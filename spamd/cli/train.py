@@ -4,7 +4,7 @@ import argparse
 
 from spamd.classify.model_file import ModelError
 from spamd.cli.reload import reload_daemons
-from spamd.cli.report import counts_text, print_table, result_text, source_name
+from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name
 from spamd.cli.skips import Skips
 from spamd.cli.terminal import FAILED, CommandError, add_config_option, progress, say_waiting, warn
 from spamd.config.load import find_config, load_settings
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _summarise(tally: Tally, stock: Stock, expired: int) -> None:
     rows = []
     for (role, source), counts in tally.sources.items():
-        remarks = [f"{count:,} skipped: {cause}" for cause, count in counts.skipped.items()]
+        remarks = skip_remarks(counts.skipped)
         remarks += [f"{counts.overruled:,} {_OVERRULED}"] if counts.overruled else []
         numbers = counts.new, counts.relabelled, counts.known, counts.skipped.total()
         rows.append((source_name(role, source), numbers, remarks))

@@ -66,15 +66,13 @@ def training_lock(state_dir: str, on_wait: Callable[[], None]) -> Iterator[None]
         yield
 
 
-def is_training(state_dir: str) -> bool | None:
-    """None if this user may not look."""
+def is_training(state_dir: str) -> bool:
+    """False too if this user may not look."""
     try:
         with Path(state_dir, "train.lock").open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except PermissionError:
-        return None
-    except FileNotFoundError:
+    except (PermissionError, FileNotFoundError):
         pass
     return False

@@ -68,7 +68,7 @@ def examine(settings: Settings) -> Health:
         model,
         [DaemonState(daemon.pid, daemon.serving.model) for daemon in daemons],
         is_held(state_dir),
-        bool(is_training(state_dir)),
+        is_training(state_dir),
         record.last_run,
         record.up_to_date,
         record.stock,

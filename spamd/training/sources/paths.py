@@ -48,12 +48,10 @@ def maildir_flags(name: str) -> str:
     return name.partition(":2,")[2]
 
 
-def list_files(
-    path: str, on_skip: OnSkip, others: Collection[str] = (), *, named: bool = True
-) -> list[MailFile]:
+def list_files(path: str, on_skip: OnSkip, others: Collection[str] = ()) -> list[MailFile]:
     """In order of name, leaving out the real paths in `others`. Raises if `path` is unreadable."""
     if path == STANDARD_INPUT or not stat.S_ISDIR(os.stat(path).st_mode):
-        return [MailFile(path, named)]
+        return [MailFile(path)]
     os.scandir(path).close()
     return list(_walk(path, on_skip, others, depth=0))
 
