@@ -1,5 +1,6 @@
 """Fit models to stored samples, and score stored samples, as the settings ask."""
 
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,6 @@ from spamd.state.files import named_in_errors
 from spamd.training.progress import Progress
 from spamd.training.sources.paths import OnSkip, Skip
 from spamd.training.store.fits import Label
-from spamd.training.store.samples import DAMAGE
 from spamd.training.store.session import Store
 
 
@@ -78,7 +78,9 @@ class Fitter:
             advance(1)
             try:
                 mail = read_outline(self._store.samples.outline(each.sample))
-            except (*DAMAGE, ValueError) as error:  # one sample's fault must not stop every run
+            except sqlite3.Error:
+                raise
+            except Exception as error:  # one sample's fault must not stop every run
                 self._on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
             else:
                 yield Sample(each.is_spam, mail, each.weight, each.doubt, number)
