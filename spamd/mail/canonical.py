@@ -13,6 +13,7 @@ from spamd.mail.headers import ESSENTIAL, Field, split_message
 DEFAULT_SCAN_LIMIT = 64 << 20
 _MAX_QUOTED_LINES = 100_000
 _MAX_SUBJECT_BYTES = 16 << 10
+_TAIL_BYTES = 4096
 _WINDOW_BYTES = 64 << 10  # stays in the processor's cache
 
 _ADDED_NAMES = frozenset(
@@ -51,20 +52,32 @@ _MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
 _IDENTIFYING = frozenset((b"reply-to", b"to", b"cc", b"date", b"message-id", *ESSENTIAL))
 
 
-class Canonical(Struct, frozen=True):
+class Canonical(Struct, frozen=True):  # noqa: PLW1641 - its list could not be hashed
     fields: list[Field]
     """With lower-case names. Subject is not among them: a filter may have added or moved it."""
     subject: str
     """Decoded, and without a filter's tag."""
-    body: bytes
+    data: bytes
+    """Holds the body, from `start` to `stop`. Cutting it out would double a large message."""
+    start: int
+    stop: int
+
+    @property
+    def body(self) -> memoryview:
+        return memoryview(self.data)[self.start : self.stop]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Canonical):
+            return NotImplemented
+        return (self.fields, self.subject, self.body) == (other.fields, other.subject, other.body)
 
     def content_id(self) -> bytes:
         """Equal for all copies of a message, even where a hop added a header unknown to us."""
         fields = [(name, value.split()) for name, value in self.fields if name in _IDENTIFYING]
         digest = hashlib.sha256(ascii(fields).encode())
         digest.update(self.body)
-        # Samples are learnt in order of id. With the subject last, a tag that the site starts to
-        # ignore only after it was stored does not change that order.
+        # The id breaks ties in the order of learning. With the subject last, a tag that the site
+        # starts to ignore only after it was stored does not change that order.
         return digest.digest()[:16] + hashlib.sha256(self.subject.encode()).digest()[:8]
 
 
@@ -78,7 +91,8 @@ def bytes_needed(scan_limit: int) -> int:
 
 def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     """Normalise line ends, and drop what transport, delivery and other filters add."""
-    names, values, body = split_message(_with_bare_line_feeds(raw))
+    data = _with_bare_line_feeds(raw)
+    names, values, start = split_message(data)
     fields = []
     subjects: list[bytes] = []
     for field in zip(map(_kept_name, names), values, strict=True):
@@ -88,9 +102,26 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
             fields.append(field)
     # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
     # The searches for one byte are far faster, and pass over base64.
-    if body.find(b">From ", body.find(b">"), body.rfind(b">") + 6) >= 0:
-        body = _MBOX_QUOTING.sub(b"\n", b"\n" + body, _MAX_QUOTED_LINES)[1:]
-    return Canonical(fields, " ".join(map(_untagged, subjects)), body[:scan_limit].rstrip())
+    if data.find(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
+        data, start = _unquoted(data, start)
+    stop = _end_of_text(data, start, min(start + scan_limit, len(data)))
+    return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop)
+
+
+def _unquoted(data: bytes, start: int) -> tuple[bytes, int]:
+    if not _MBOX_QUOTING.search(data, max(start - 1, 0)):
+        return data, start
+    return _MBOX_QUOTING.sub(b"\n", b"\n" + data[start:], _MAX_QUOTED_LINES), 1
+
+
+def _end_of_text(data: bytes, start: int, stop: int) -> int:
+    """`stop`, moved back over white space."""
+    while stop > start:
+        window = max(start, stop - _TAIL_BYTES)
+        stop = window + len(data[window:stop].rstrip())
+        if stop > window:
+            break
+    return stop
 
 
 def _with_bare_line_feeds(raw: bytes) -> bytes:

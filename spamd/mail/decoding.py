@@ -3,25 +3,43 @@
 import binascii
 import re
 import string
+from collections.abc import Iterator
 
 from fast_mail_parser import parse_email
 
 _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
+_PIECE_BYTES = 1 << 20
 _PADDING = re.compile(rb"==*+")
 
 
-def undo_transfer_encoding(content: bytes, encoding: str) -> bytes:
-    if encoding == "quoted-printable":
-        return binascii.a2b_qp(content.replace(b"= \n", b"=\n"))
-    if encoding == "base64":
-        # Mail readers carry on after padding, a list footer or a cut; binascii alone does not.
-        # Padding is honoured about once a line, which bounds the steps taken in Python.
-        runs = _PADDING.split(content.translate(None, _NOT_BASE64), 200 + len(content) // 64)
-        runs[-1] = runs[-1].replace(b"=", b"A")  # zero bits keep what follows aligned
-        whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs)
-        return b"".join(binascii.a2b_base64(run + b"==") for run in whole)
-    return content
+def undo_transfer_encoding(content: memoryview, encoding: str) -> Iterator[bytes]:
+    """In pieces, so that a long part is never in memory twice."""
+    rest = b""
+    for at in range(0, len(content), _PIECE_BYTES):
+        piece = rest + content[at : at + _PIECE_BYTES]
+        is_last = at + _PIECE_BYTES >= len(content)
+        if encoding == "quoted-printable":
+            piece, rest = _undo_quoting(piece, is_last)
+        elif encoding == "base64":
+            piece, rest = _undo_base64(piece, is_last)
+        yield piece
+
+
+def _undo_quoting(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
+    """What is decoded, and what must wait for the next piece."""
+    cut = len(piece) if is_last or b"=" not in piece[-2:] else piece.rfind(b"=")
+    return binascii.a2b_qp(piece[:cut].replace(b"= \n", b"=\n")), piece[cut:]
+
+
+def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
+    # Mail readers carry on after padding, a list footer or a cut; binascii alone does not.
+    # Padding is honoured about once a line, which bounds the steps taken in Python.
+    runs = _PADDING.split(piece.translate(None, _NOT_BASE64), 200 + len(piece) // 64)
+    last = runs.pop().replace(b"=", b"A")  # zero bits keep what follows aligned
+    cut = len(last) if is_last else len(last) // 4 * 4
+    whole = (run[:-1] if len(run) % 4 == 1 else run for run in (*runs, last[:cut]))
+    return b"".join(binascii.a2b_base64(run + b"==") for run in whole), last[cut:]
 
 
 def decode_text(content: bytes, charset: str) -> str:

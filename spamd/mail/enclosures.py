@@ -3,7 +3,6 @@
 import re
 
 from spamd.mail.canonical import Canonical
-from spamd.mail.declaration import read_declarations
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import field_pattern, skip_mbox_line, starts_with_field
 from spamd.mail.mime import EMBEDDED, Span, find_parts
@@ -34,7 +33,7 @@ def is_bounce(wrapper: Canonical) -> bool:
 
 def spamassassin_original(wrapper: Canonical) -> bytes | None:
     """The message that SpamAssassin's report_safe has wrapped, if this is such a wrapper."""
-    if header := _ORIGINAL.search(wrapper.body):
+    if header := _ORIGINAL.search(wrapper.data, wrapper.start, wrapper.stop):
         for span in _parts(wrapper):
             if span.start == header.end():
                 return _content(wrapper, span)
@@ -42,7 +41,7 @@ def spamassassin_original(wrapper: Canonical) -> bytes | None:
 
 
 def _parts(wrapper: Canonical) -> list[Span]:
-    return find_parts(read_declarations(wrapper.fields), wrapper.body, enter_messages=False)
+    return find_parts(wrapper, enter_messages=False)
 
 
 def _is_message(span: Span) -> bool:
@@ -51,5 +50,5 @@ def _is_message(span: Span) -> bool:
 
 
 def _content(wrapper: Canonical, span: Span) -> bytes:
-    content = wrapper.body[span.start : span.stop]
-    return undo_transfer_encoding(content, span.declared.encoding).lstrip(b"\r\n")
+    content = memoryview(wrapper.data)[span.start : span.stop]
+    return b"".join(undo_transfer_encoding(content, span.declared.encoding)).lstrip(b"\r\n")

@@ -1,6 +1,7 @@
 """Split a header block into fields, in order, without ever refusing one."""
 
 import re
+import sys
 from itertools import islice
 
 Field = tuple[bytes, bytes]
@@ -14,9 +15,7 @@ _NAME = rb"[!-9;-~]"
 _COLON = rb"[ \t]*+:[ \t]*+"
 _VALUE = rb"[^\n]*+(?>\n[ \t][^\n]*+)*+"
 _BLOCK = re.compile(rb"(?>%s++%s%s\n?+)*+" % (_NAME, _COLON, _VALUE))
-_FIELD_OR_BODY = re.compile(
-    rb"(%s{1,100}+)%s*+%s(%s)\n?+|\n?+((?s:.*))" % (_NAME, _NAME, _COLON, _VALUE)
-)
+_FIELD = re.compile(rb"(%s{1,100}+)%s*+%s(%s)\n?+" % (_NAME, _NAME, _COLON, _VALUE))
 _FIELD_START = re.compile(rb"%s++%s" % (_NAME, _COLON))
 _MBOX_LINE = re.compile(rb">*+From (?!%s)[^\n]*+\n" % _COLON)
 _MESSAGE_ID = re.compile(
@@ -34,8 +33,8 @@ ESSENTIAL = {name: field_pattern(name) for name in (*CONTENT_FIELDS, b"subject",
 """The fields that decide what a reader sees. No amount of other fields may hide them."""
 
 
-def skip_mbox_line(data: bytes, start: int = 0) -> int:
-    line = _MBOX_LINE.match(data, start)
+def skip_mbox_line(data: bytes, start: int = 0, stop: int = sys.maxsize) -> int:
+    line = _MBOX_LINE.match(data, start, stop)
     return line.end() if line else start
 
 
@@ -49,26 +48,23 @@ def message_id(raw: bytes) -> bytes:
     return match[1].strip() if match else b""
 
 
-def header_bounds(data: bytes, start: int) -> tuple[int, int]:
+def header_bounds(data: bytes, start: int, stop: int = sys.maxsize) -> tuple[int, int]:
     """Where the header block at `start` ends, and where its body begins."""
-    block = _BLOCK.match(data, start)
+    block = _BLOCK.match(data, start, stop)
     end = block.end() if block else start
-    return end, end + data.startswith(b"\n", end)
+    return end, end + data.startswith(b"\n", end, stop)
 
 
-def split_message(data: bytes) -> tuple[list[bytes], list[bytes], bytes]:
-    """Names, values and body. Past `MAX_FIELDS`, only essential fields are returned."""
-    pieces = _FIELD_OR_BODY.split(data[skip_mbox_line(data) :], MAX_FIELDS)
-    names = list(filter(None, pieces[1::4]))
-    values = pieces[2 : 4 * len(names) : 4]
-    if len(names) < MAX_FIELDS:
-        return names, values, pieces[4 * len(names) + 3]
-    rest = pieces[-1]
-    end, body_start = header_bounds(rest, 0)
-    for name, value in essential_fields(rest[:end]):
+def split_message(data: bytes) -> tuple[list[bytes], list[bytes], int]:
+    """Names, values and where the body begins. Past `MAX_FIELDS`, only essential fields count."""
+    start = skip_mbox_line(data)
+    end, body_start = header_bounds(data, start)
+    pieces = _FIELD.split(data[start:end], MAX_FIELDS)
+    names, values = pieces[1::3], pieces[2::3]
+    for name, value in essential_fields(pieces[-1]) if pieces[-1] else ():
         names.append(name)
         values.append(value)
-    return names, values, rest[body_start:]
+    return names, values, body_start
 
 
 def essential_fields(block: bytes) -> list[Field]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from spamd.mail.canonical import Canonical
 from spamd.mail.declaration import Declaration, Readings, read_declarations
 from spamd.mail.headers import essential_fields, header_bounds, skip_mbox_line
 
@@ -22,7 +23,7 @@ _WINDOW_BYTES = 16 << 10
 
 
 class Span(Struct, frozen=True):
-    """The content of one part under one reading, as offsets into the body."""
+    """The content of one part under one reading, as offsets into `Canonical.data`."""
 
     declared: Declaration
     start: int
@@ -39,21 +40,22 @@ class _Multipart(Struct, frozen=True):
     is_digest: bool
 
 
-def find_parts(readings: Readings, body: bytes, *, enter_messages: bool = True) -> list[Span]:
-    """Every part of a body whose own headers have these readings."""
+def find_parts(message: Canonical, *, enter_messages: bool = True) -> list[Span]:
+    readings = read_declarations(message.fields)
     if len(readings) == 1 and readings[0].boundary is None and not _is_embedded(readings):
-        return [Span(readings[0], 0, len(body))]
-    return _Walk(body, readings, enter_messages).run()
+        return [Span(readings[0], message.start, message.stop)]
+    return _Walk(message, readings, enter_messages).run()
 
 
 class _Walk:
     """Stands at the start of one part's content. Open multiparts are a list, so depth is free."""
 
-    def __init__(self, body: bytes, readings: Readings, enter_messages: bool) -> None:
-        self._body = body
+    def __init__(self, message: Canonical, readings: Readings, enter_messages: bool) -> None:
+        self._data = message.data
+        self._stop = message.stop
         self._enter_messages = enter_messages
         self._readings = readings
-        self._start = 0
+        self._start = message.start
         self._spans: list[Span] = []
         self._open: list[_Multipart] = []
         self._depths: dict[bytes, list[int]] = {}  # where in `_open` each boundary stands
@@ -62,8 +64,9 @@ class _Walk:
         self._read_as_whole = False
 
     def run(self) -> list[Span]:
+        lines = _dashed_lines(self._data, self._start, self._stop)
         self._enter()
-        for count, (start, text, stop) in enumerate(_dashed_lines(self._body)):
+        for count, (start, text, stop) in enumerate(lines):
             if count >= MAX_DASHED_LINES or self._is_full():
                 return self._overflow(max(start, self._start))
             closes = not self._depths.get(text)
@@ -77,15 +80,15 @@ class _Walk:
             else:
                 self._read_header(stop, in_digest=self._open[-1].is_digest)
                 self._enter()
-        self._leave(len(self._body))
+        self._leave(self._stop)
         return self._spans
 
     def _is_full(self) -> bool:
         return len(self._spans) >= MAX_PARTS or self._header_bytes >= MAX_PART_HEADER_BYTES
 
     def _read_header(self, at: int, *, in_digest: bool = False) -> None:
-        end, self._start = header_bounds(self._body, at)
-        block = self._body[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
+        end, self._start = header_bounds(self._data, at, self._stop)
+        block = self._data[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
         self._header_bytes += len(block)
         if block not in self._headers:
             self._headers[block] = read_declarations(essential_fields(block))
@@ -94,7 +97,7 @@ class _Walk:
     def _enter(self) -> None:
         while self._enter_messages and _is_embedded(self._readings) and not self._is_full():
             self._leave(self._start)
-            self._read_header(skip_mbox_line(self._body, self._start))
+            self._read_header(skip_mbox_line(self._data, self._start, self._stop))
         boundaries = {each.boundary for each in self._readings if each.boundary is not None}
         if not boundaries:
             return
@@ -102,7 +105,7 @@ class _Walk:
             # Where such a part ends depends on the reading, so read on to the end; but only once.
             if declared.boundary is None and not self._read_as_whole:
                 self._read_as_whole = True
-                self._spans.append(Span(declared, self._start, len(self._body)))
+                self._spans.append(Span(declared, self._start, self._stop))
         self._readings = tuple(each for each in self._readings if each.boundary is not None)
         kind = self._readings[0].type
         alternative = len(self._spans) + 1 if kind == "multipart/alternative" else self._group()
@@ -127,24 +130,24 @@ class _Walk:
 
     def _overflow(self, start: int) -> list[Span]:
         self._leave(start)
-        rest = Span(OVERFLOW, start, len(self._body))
-        return [*self._spans, rest, *_sample_encoded(self._body, start)]
+        rest = Span(OVERFLOW, start, self._stop)
+        return [*self._spans, rest, *_sample_encoded(self._data, start, self._stop)]
 
 
-def _sample_encoded(body: bytes, start: int) -> Iterator[Span]:
+def _sample_encoded(data: bytes, start: int, stop: int) -> Iterator[Span]:
     """Past the limits: the encoded parts found at evenly spaced points, whatever the boundary.
 
     So a real part is found among any number of empty ones, unless they dwarf it in bytes too.
     """
-    step = (len(body) - start) // _SAMPLED_PARTS + 1
+    step = (stop - start) // _SAMPLED_PARTS + 1
     at = max(start - 1, 0)
-    while at < len(body):
-        point = min(at + step, len(body) - 1)
-        delimiter = body.rfind(b"\n--", at, point + 3)
-        stop = body.find(b"\n--", point + 1)
-        at = len(body) if stop < 0 else stop
+    while at < stop:
+        point = min(at + step, stop - 1)
+        delimiter = data.rfind(b"\n--", at, min(point + 3, stop))
+        following = data.find(b"\n--", point + 1, stop)
+        at = stop if following < 0 else following
         if delimiter >= 0:
-            head = body[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
+            head = data[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
             end, content_start = header_bounds(head, head.find(b"\n", 1) + 1)
             declared = read_declarations(essential_fields(head[:end]))[-1]
             if declared.encoding in ENCODED:
@@ -155,17 +158,17 @@ def _is_embedded(readings: Readings) -> bool:
     return all(each.type in EMBEDDED and each.encoding not in ENCODED for each in readings)
 
 
-def _dashed_lines(body: bytes) -> Iterator[tuple[int, bytes, int]]:
+def _dashed_lines(data: bytes, start: int, stop: int) -> Iterator[tuple[int, bytes, int]]:
     """The start, text and end of each line that begins with two dashes."""
-    dash = 0
+    dash = start
     # Base64 has no dash, and the search for one byte passes an attachment at memory speed.
-    while (dash := body.find(b"-", dash)) >= 0:
-        if dash or not body.startswith(b"--"):
+    while (dash := data.find(b"-", dash, stop)) >= 0:
+        if dash or not data.startswith(b"--"):
             window = dash + _WINDOW_BYTES
-            dash = body.find(b"\n--", max(dash - 1, 0), window + 2) + 1
+            dash = data.find(b"\n--", max(dash - 1, 0), min(window + 2, stop)) + 1
             if not dash:
                 dash = window
                 continue
-        stop = body.find(b"\n", dash) + 1 or len(body)
-        yield dash, body[dash + 2 : stop].rstrip(), stop
-        dash = stop
+        end = data.find(b"\n", dash, stop) + 1 or stop
+        yield dash, data[dash + 2 : end].rstrip(), end
+        dash = end

@@ -4,11 +4,12 @@ Scoring reads nothing else, and the sample store keeps exactly this.
 """
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 
 from spamd.mail.canonical import Canonical
-from spamd.mail.declaration import read_declarations
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import ESSENTIAL, Field
 from spamd.mail.mime import ENCODED, EPILOGUE, Span, find_parts
@@ -40,11 +41,11 @@ class Outline(Struct, frozen=True):
 
 
 def outline(message: Canonical) -> Outline:
-    body = message.body
-    spans = find_parts(read_declarations(message.fields), body)
-    contents = _contents(body, spans, [n for n, span in enumerate(spans) if _is_shown(span)])
+    data = memoryview(message.data)
+    spans = find_parts(message)
+    contents = _contents(data, spans, [n for n, span in enumerate(spans) if _is_shown(span)])
     if not contents:
-        contents = _contents(body, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
+        contents = _contents(data, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
     parts = [
         _part(span, contents.get(n, b""))
         for n, span in enumerate(spans)
@@ -84,34 +85,55 @@ def _may_be_text(span: Span) -> bool:
     )
 
 
-def _contents(body: bytes, spans: list[Span], chosen: list[int]) -> dict[int, bytes]:
+def _contents(data: memoryview, spans: list[Span], chosen: list[int]) -> dict[int, bytes]:
     """The chosen parts that hold anything, each within its share of `MAX_TEXT_BYTES`.
 
     Short parts are kept whole and long ones share the rest, so no part crowds out another.
     """
-    chosen = [n for n in chosen if _NOT_BLANK.search(body, spans[n].start, spans[n].stop)]
+    chosen = [n for n in chosen if _NOT_BLANK.search(data, spans[n].start, spans[n].stop)]
     shortest_first = sorted(chosen, key=lambda n: spans[n].stop - spans[n].start)[-MAX_KEPT_PARTS:]
     contents = {}
     budget = MAX_TEXT_BYTES
     for done, n in enumerate(shortest_first):
         span = spans[n]
-        content = undo_transfer_encoding(body[span.start : span.stop], span.declared.encoding)
+        pieces = undo_transfer_encoding(data[span.start : span.stop], span.declared.encoding)
+        content = _shortened(pieces, budget // (len(shortest_first) - done))
         if content and not content.isspace():
-            contents[n] = _shortened(content, budget // (len(shortest_first) - done))
-            budget -= len(contents[n])
+            contents[n] = content
+            budget -= len(content)
     return contents
 
 
-def _shortened(content: bytes, limit: int) -> bytes:
+def _shortened(pieces: Iterator[bytes], limit: int) -> bytes:
     """At most `limit` bytes: drop repeated blocks, which are padding, then the middle.
 
     Cuts fall on even offsets, for UTF-16.
     """
-    if len(content) <= limit:
-        return content
-    blocks = (content[at : at + _BLOCK_BYTES] for at in range(0, len(content), _BLOCK_BYTES))
-    content = b"".join(dict.fromkeys(blocks))
-    if len(content) <= limit:
-        return content
+    content = b""
+    while len(content) <= limit:
+        if (piece := next(pieces, None)) is None:
+            return content
+        content += piece
     half = limit // 4 * 2
-    return content[:half] + content[(len(content) - half + 1) // 2 * 2 :]
+    kept = bytearray()
+    for block in _distinct_blocks(chain([content], pieces)):
+        kept += block
+        if len(kept) > 2 * limit:
+            del kept[half : (len(kept) - limit) // 2 * 2]
+    if len(kept) > limit:
+        del kept[half : (len(kept) - half + 1) // 2 * 2]
+    return bytes(kept)
+
+
+def _distinct_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    seen = set()
+    rest = b""
+    for piece in pieces:
+        text = rest + piece
+        whole = len(text) - len(text) % _BLOCK_BYTES
+        for block in (text[at : at + _BLOCK_BYTES] for at in range(0, whole, _BLOCK_BYTES)):
+            if hash(block) not in seen:
+                seen.add(hash(block))
+                yield block
+        rest = text[whole:]
+    yield rest

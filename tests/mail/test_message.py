@@ -1,4 +1,5 @@
 import base64
+import binascii
 import email
 import email.policy
 import re
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.hostile import HOSTILE, MARKER
+from spamd.mail import decoding
 from spamd.mail.message import parse_mails
 from spamd.mail.outline import MAX_TEXT_BYTES
 
@@ -247,3 +249,14 @@ def test_format_samples_agree_with_the_standard_library(corpora):
             assert agreed <= set(text(raw).split()), path.name
             compared += 1
     assert compared > 45
+
+
+@given(st.binary(max_size=200), st.integers(1, 9))
+def test_a_part_decodes_the_same_in_pieces(content, size):
+    encoded = {"base64": base64.encodebytes, "quoted-printable": binascii.b2a_qp, "8bit": bytes}
+    for encoding, encode in encoded.items():
+        twice = memoryview(encode(content) * 2)  # with padding in the middle
+        whole = b"".join(decoding.undo_transfer_encoding(twice, encoding))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(decoding, "_PIECE_BYTES", size)
+            assert b"".join(decoding.undo_transfer_encoding(twice, encoding)) == whole

@@ -25,7 +25,9 @@ def session_writes(flags: int, raw: bytes, envelope: Envelope) -> list[bytes]:
     queue_id = b"i\0%s\0" % envelope.queue_id.encode()
     login = b"{auth_authen}\0%s\0" % envelope.login.encode() if envelope.login else b""
     client = f"{envelope.client_name}\0004\1\1{envelope.client_address}\0".encode()
-    names, values, body = split_message(raw.replace(b"\r\n", b"\n"))
+    raw = raw.replace(b"\r\n", b"\n")
+    names, values, body_start = split_message(raw)
+    body = raw[body_start:]
     body = body.replace(b"\n", b"\r\n")
     space = b" " if flags & wire.LEADING_SPACE else b""
     events = [
