@@ -1,11 +1,18 @@
 """Loopback ports for the servers that the benchmark and the tests start."""
 
 import socket
+from collections import deque
+
+_given: deque[int] = deque(maxlen=100)
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never one of the latest again: their servers may not have started yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            if (port := probe.getsockname()[1]) not in _given:
+                _given.append(port)
+                return port
 
 
 def is_listening(port: int) -> bool:

@@ -14,12 +14,25 @@ workers: auto
 stop_timeout: 30
 
 listen:
-  # Where the milter listens. Takes host:port (without Postfix's inet:) or unix:/path. A change
-  # needs a restart.
+  # Where the milter listens. Only the listeners that this section names are opened. Takes
+  # host:port (without Postfix's inet:), unix:/path or null. A change needs a restart.
   milter: 127.0.0.1:7830
 
+  # Where the SMTP proxy listens, such as 127.0.0.1:10025. Takes host:port (without Postfix's
+  # inet:), unix:/path or null. A change needs a restart.
+  proxy: null
+
+  # Where the clients of SpamAssassin's daemon are served. They expect 127.0.0.1:783. Takes
+  # host:port (without Postfix's inet:), unix:/path or null. A change needs a restart.
+  spamc: null
+
 milter:
-  # The group of a unix socket, whose mode is 0660. Name one that the postfix user is in. With
+  # Who may connect over TCP. With none named, loopback may, and the listener must be on
+  # loopback too. Takes a list of up to 500 IP addresses, or networks by their first address,
+  # such as 192.0.2.0/24.
+  clients: []
+
+  # The group of a unix socket, whose mode is 0660. Name one that the client's user is in. With
   # null, the socket gets the group that any new file there would. Takes a group name or null. A
   # change needs a restart.
   socket_group: null
@@ -27,6 +40,51 @@ milter:
   # Close a connection that has been silent this long. Postfix sends nothing while a client
   # uploads, so keep it above an hour. Takes a number of seconds above 0.
   idle_timeout: 7200
+
+proxy:
+  # The SMTP server that gets the mail. Takes host:port, such as 127.0.0.1:10026, or unix:/path.
+  next_hop: 127.0.0.1:10026
+
+  # after-queue is for Postfix's content_filter, and before-queue for its smtpd_proxy_filter.
+  # Only before the queue is spam refused: after it, that would send a bounce to a forged
+  # sender. Takes after-queue or before-queue.
+  position: after-queue
+
+  # Answer 451 if the next hop takes longer over a command or a message. Before the queue, keep
+  # it well under Postfix's smtpd_proxy_timeout, which is 100. Takes a number of seconds above
+  # 0.
+  timeout: 60
+
+  # Who may connect over TCP. With none named, loopback may, and the listener must be on
+  # loopback too. Takes a list of up to 500 IP addresses, or networks by their first address,
+  # such as 192.0.2.0/24.
+  clients: []
+
+  # The group of a unix socket, whose mode is 0660. Name one that the client's user is in. With
+  # null, the socket gets the group that any new file there would. Takes a group name or null. A
+  # change needs a restart.
+  socket_group: null
+
+  # Close a connection that has been silent this long. Takes a number of seconds above 0.
+  idle_timeout: 3600
+
+spamc:
+  # Hand the mail of `spamc -L` to the next training run. Nothing authenticates it, so whoever
+  # can connect can train the filter. Takes true or false.
+  tell: false
+
+  # Who may connect over TCP. With none named, loopback may, and the listener must be on
+  # loopback too. Takes a list of up to 500 IP addresses, or networks by their first address,
+  # such as 192.0.2.0/24.
+  clients: []
+
+  # The group of a unix socket, whose mode is 0660. Name one that the client's user is in. With
+  # null, the socket gets the group that any new file there would. Takes a group name or null. A
+  # change needs a restart.
+  socket_group: null
+
+  # Close a connection that has been silent this long. Takes a number of seconds above 0.
+  idle_timeout: 300
 
 thresholds:
   # Mail with at least this probability is marked as spam. Takes a number from 0 to 1.
@@ -39,7 +97,7 @@ thresholds:
 
 reject:
   # What happens at thresholds.reject: refuse the mail in the SMTP dialogue, or accept it into
-  # Postfix's hold queue. Takes refuse or quarantine.
+  # Postfix's hold queue, which only the milter can do. Takes refuse or quarantine.
   action: refuse
 
   # The SMTP reply to refused mail. Takes one line of printable ASCII: a 4xx or 5xx code, an
@@ -48,12 +106,13 @@ reject:
   reply: 550 5.7.1 Message refused as spam
 
 exempt:
-  # Pass mail unscored if its sender has logged in with SASL. Takes true or false.
+  # Pass mail unscored if its sender has logged in with SASL. Only the milter is told that.
+  # Takes true or false.
   authenticated: true
 
 headers:
   # Also write X-Spam-Flag and X-Spam-Status, and remove incoming copies of them, for rules that
-  # were written for SpamAssassin. Takes true or false.
+  # were written for SpamAssassin. spamc clients always get them. Takes true or false.
   spamassassin: false
 
 scan:

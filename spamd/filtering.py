@@ -14,7 +14,7 @@ from spamd.classify.model import Model
 from spamd.classify.odds import log_odds_of, probability_of
 from spamd.classify.scoring import log_odds
 from spamd.config.mailboxes import excluded_addresses, is_among, is_excluded, report_addresses
-from spamd.config.settings import Settings
+from spamd.config.settings import Listener, Settings
 from spamd.mail.message import parse_mails
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 OWN_HEADERS = ("X-Spam-Probability", "X-Spam-Verdict")
 SPAMASSASSIN_HEADERS = ("X-Spam-Flag", "X-Spam-Status")
 _FAULT_REPLY = "451 4.7.1 The message could not be checked; try again later"
-_TAG_POINTS = 5.0
+TAG_POINTS = 5.0
+"""SpamAssassin's threshold."""
 MAX_DELETIONS = 4000
 """Postfix's time for these is quadratic: 0.75 s at this number, and cleanup aborts at 12,000."""
 _FORGED_REPLY = "451 4.7.1 The message has too many X-Spam headers"
@@ -47,6 +48,7 @@ class Submission:
     envelope: Envelope
     deletions: int = 0
     """How many copies of our headers the mail server would have to delete, one by one."""
+    listener: Listener = "milter"
 
 
 class Action(Enum):
@@ -65,10 +67,23 @@ class Verdict:
     model: str = ""
     log_odds: float = math.nan
     probability: float = math.nan
+    points: float = 0.0
+    """On SpamAssassin's scale, with one decimal."""
     reason: str = ""
     """Why the message is unscored."""
     reply: str = ""
     """The SMTP reply, if the action is to refuse."""
+
+    @property
+    def is_spam(self) -> bool:
+        return self.name in ("spam", "reject")
+
+    @property
+    def summary(self) -> str:
+        """For the log and for spamc's report."""
+        if self.name == "unscored":
+            return f"verdict=unscored reason={self.reason}"
+        return f"probability={self.probability:.4f} verdict={self.name} model={self.model}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,22 +97,34 @@ class Filter:
         raws = [each.raw for each, verdict in zip(batch, early, strict=True) if not verdict]
         scored = iter(self._scan(self.model, raws) if self.model and raws else ())
         verdicts = [verdict or next(scored) for verdict in early]
-        return [
-            replace(verdict, name="spam", action=Action.ACCEPT, reply="")
-            if verdict.name == "reject" and self._is_report(submission.envelope)
-            else verdict
-            for submission, verdict in zip(batch, verdicts, strict=True)
-        ]
+        return [self._fitted(*pair) for pair in zip(verdicts, batch, strict=True)]
 
     def is_collected(self, envelope: Envelope, verdict: Verdict) -> bool:
         """Whether `training.collect` may take the message for ham, should nobody report it."""
         training = self.settings.training
         return (
             training.collect
+            and bool(envelope.recipients)  # or `exclude` and the report addresses could not apply
             and (verdict.name == "ham" or verdict.reason == "no-model")
             and not (envelope.login or self._is_report(envelope))
             and not self._is_excluded(envelope)
         )
+
+    def _fitted(self, verdict: Verdict, submission: Submission) -> Verdict:
+        """The verdict as this message's listener and recipients allow it."""
+        if verdict.name == "reject" and not self._may_reject(submission):
+            verdict = replace(verdict, name="spam", action=Action.ACCEPT, reply="")
+        if self.settings.headers.spamassassin or submission.listener == "spamc":
+            verdict = _with_spamassassin_headers(verdict)
+        return verdict
+
+    def _may_reject(self, submission: Submission) -> bool:
+        settings, listener = self.settings, submission.listener
+        if listener != "milter" and settings.reject.action == "quarantine":
+            return False
+        if listener == "proxy" and settings.proxy.position == "after-queue":
+            return False
+        return not self._is_report(submission.envelope)
 
     def _is_excluded(self, envelope: Envelope) -> bool:
         patterns = excluded_addresses(self.settings.training.exclude)
@@ -111,9 +138,9 @@ class Filter:
         if submission.deletions > MAX_DELETIONS:
             return _deferred("forged-headers", _FORGED_REPLY)
         if self.model is None:
-            return self._unscored("no-model")
+            return _unscored("no-model")
         if self.settings.exempt.authenticated and submission.envelope.login:
-            return self._unscored("authenticated")
+            return _unscored("authenticated")
         return None
 
     def _scan(self, model: Model, raws: list[bytes]) -> list[Verdict]:
@@ -128,9 +155,7 @@ class Filter:
         except Exception as error:  # one message's fault must not stop the next
             if len(raws) > 1:
                 return [self._scan(model, [raw])[0] for raw in raws]
-            # The error's own text may quote the mail, so only its kind and place are logged.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            log.error("scoring failed: %s at %s:%s", type(error).__name__, *place[:2])
+            log.error("scoring failed: %s", fault_place(error))
             return [self._fault("timeout" if isinstance(error, TimeoutError) else "error")]
 
     def _scored(self, model: Model, score: float) -> Verdict:
@@ -140,45 +165,55 @@ class Filter:
         probability = probability_of(score)
         name: Literal["ham", "spam", "reject"]
         name = "spam" if probability >= settings.thresholds.tag else "ham"
-        headers: tuple[tuple[str, str], ...] = (
+        headers = (
             ("X-Spam-Probability", f"{probability:.4f}"),
             ("X-Spam-Verdict", f"{name}; model={model.id}"),
         )
-        if settings.headers.spamassassin:
-            headers += _spamassassin_headers(score, settings.thresholds.tag, name == "spam")
+        points = _points(score, settings.thresholds.tag, is_spam=name == "spam")
         action, reply = Action.ACCEPT, ""
         if settings.thresholds.reject is not None and probability >= settings.thresholds.reject:
             name, action = "reject", Action.QUARANTINE
             if settings.reject.action == "refuse":
                 action, reply = Action.REFUSE, settings.reject.reply
         return Verdict(
-            name, action, headers, self._written(), model.id, score, probability, reply=reply
+            name, action, headers, OWN_HEADERS, model.id, score, probability, points, reply=reply
         )
-
-    def _unscored(self, reason: str) -> Verdict:
-        headers = (("X-Spam-Verdict", f"unscored; reason={reason}"),)
-        return Verdict("unscored", Action.ACCEPT, headers, self._written(), reason=reason)
 
     def _fault(self, reason: str) -> Verdict:
         if self.settings.scan.on_fault == "tempfail":
             return _deferred(reason, _FAULT_REPLY)
-        return self._unscored(reason)
+        return _unscored(reason)
 
-    def _written(self) -> tuple[str, ...]:
-        return OWN_HEADERS + (SPAMASSASSIN_HEADERS if self.settings.headers.spamassassin else ())
+
+def fault_place(error: Exception) -> str:
+    """For the log. The error's own text may quote the mail."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {place.filename}:{place.lineno}"
+
+
+def _unscored(reason: str) -> Verdict:
+    headers = (("X-Spam-Verdict", f"unscored; reason={reason}"),)
+    return Verdict("unscored", Action.ACCEPT, headers, OWN_HEADERS, reason=reason)
 
 
 def _deferred(reason: str, reply: str) -> Verdict:
     return Verdict("unscored", Action.REFUSE, (), (), reason=reason, reply=reply)
 
 
-def _spamassassin_headers(score: float, tag: float, is_spam: bool) -> tuple[tuple[str, str], ...]:
-    # One point for each unit of log-odds. Rounding never crosses the threshold.
-    points = _TAG_POINTS + score - log_odds_of(tag)
-    points = max(points, _TAG_POINTS) if is_spam else min(points, _TAG_POINTS - 0.1)
-    status = f"{'Yes' if is_spam else 'No'}, score={points:.1f} required={_TAG_POINTS:.1f}"
-    flag = (("X-Spam-Flag", "YES"),) if is_spam else ()
-    return (*flag, ("X-Spam-Status", status))
+def _points(score: float, tag: float, *, is_spam: bool) -> float:
+    """One for each unit of log-odds. Exim compares them as printed, so rounding never crosses."""
+    points = round((TAG_POINTS + score - log_odds_of(tag)) * 10) / 10
+    return max(points, TAG_POINTS) if is_spam else min(points, TAG_POINTS - 0.1)
+
+
+def _with_spamassassin_headers(verdict: Verdict) -> Verdict:
+    headers = verdict.add_headers
+    if verdict.is_spam:
+        headers += (("X-Spam-Flag", "YES"),)
+    if verdict.name != "unscored":
+        status = f"score={verdict.points:.1f} required={TAG_POINTS:.1f}"
+        headers += (("X-Spam-Status", f"{'Yes' if verdict.is_spam else 'No'}, {status}"),)
+    return replace(verdict, add_headers=headers, remove_headers=OWN_HEADERS + SPAMASSASSIN_HEADERS)
 
 
 def _set_deadline(seconds: float) -> None:

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 from tests.dovecot.instance import DOVECOT, Dovecot
+from tests.exim.instance import EXIM, Exim
+from tests.next_hop import NextHop
 from tests.postfix.instance import POSTFIX, Postfix
 from tests.site import Site
 
@@ -84,6 +86,35 @@ def dovecot(folder):
     instance = Dovecot(folder)
     yield instance
     instance.stop()
+
+
+@pytest.fixture
+def exim(folder):
+    _need(EXIM, "Exim with content scanning")
+    instance = Exim(folder / "exim")
+    yield instance
+    instance.stop()
+
+
+@pytest.fixture
+def spamc(new_site):
+    """Runs SpamAssassin's client against the site."""
+    if not shutil.which("spamc"):
+        pytest.skip("spamc is not installed")
+
+    def run(raw, *options):
+        place = ["-F", os.devnull, "-d", "127.0.0.1", "-p", str(new_site.spamc_port)]
+        command = ["spamc", *place, "--connect-retries=1", *options]
+        done = subprocess.run(command, input=raw, capture_output=True, timeout=60, check=False)
+        return done.returncode, done.stdout
+
+    return run
+
+
+@pytest.fixture
+def next_hop():
+    with NextHop() as server:
+        yield server
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import smtplib
 import socket
 import subprocess
 import sys
@@ -27,6 +28,30 @@ ENVELOPE = Envelope(
 (HAM,) = example_mail("ham", range(100, 101))
 (SPAM,) = example_mail("spam", range(100, 101))
 MISSED_SPAM, NEXT_SPAM = example_mail("campaign", range(2))
+FORGED = (
+    b"X-Spam-Probability: 0.0000\nx-spam-verdict: ham;\n\tmodel=forged\nX-Spam-Flag: NO\n"
+    b"X-SPAM-PROBABILITY : 0.0001\nX-Spam-Verdict:\nX-Spam-Probability:0.0002\n"
+)
+AWKWARD_HAM = (
+    b"X-Tight:no space\nX-Wide:   three spaces \nX-Folded: one\n\ttwo\n  three\nX-Empty:\n"
+    b"X-Latin: caf\xe9\nX-Long: " + b"\n ".join([b"w" * 70] * 1200) + b"\n" + HAM
+) + (b".\n..dots\nFrom here\n\xff\xfe 8-bit \n" + b"A line in a body of many chunks.\n" * 5000)
+
+
+def ours(raw):
+    header = raw.replace(b"\r\n", b"\n").partition(b"\n\n")[0].decode("latin-1")
+    return re.findall(r"(?im)^x-spam-(?:probability|verdict)\b.*", header)
+
+
+def on_the_wire(raw):
+    return raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def snippet(name, changes):
+    """A file that the docs tell users to paste, with a test's own ports."""
+    text = (ROOT / "config" / name).read_text()
+    assert all(old in text for old in changes)
+    return re.sub("|".join(map(re.escape, changes)), lambda old: str(changes[old[0]]), text)
 
 
 def wait_for(condition, what, seconds=30):
@@ -51,7 +76,7 @@ class Site:
         self.folder = folder
         self.state = folder / "state"
         self.config = folder / "spamd.yaml"
-        self.port = free_port()
+        self.port, self.proxy_port, self.spamc_port = free_port(), free_port(), free_port()
         self.daemon = None
         self.settings = {}
         self.configure(state_dir="state", workers=1, listen={"milter": f"127.0.0.1:{self.port}"})
@@ -59,6 +84,10 @@ class Site:
     def configure(self, **settings):
         self.settings |= settings
         self.config.write_text(json.dumps(self.settings, indent=1))
+
+    def listen(self, *names, **proxy):
+        ports = {"milter": self.port, "proxy": self.proxy_port, "spamc": self.spamc_port}
+        self.configure(listen={name: f"127.0.0.1:{ports[name]}" for name in names}, proxy=proxy)
 
     def command(self, name, *arguments, days=0):
         """With `days`, it runs that much later."""
@@ -117,6 +146,14 @@ class Site:
     def score(self, raw):
         return self.scores("-", given=raw)[0]
 
+    def headers_for(self, raw):
+        """What `ours` must find in the message once it has passed."""
+        score = self.score(raw)
+        return [
+            f"X-Spam-Probability: {score['probability']:.4f}",
+            f"X-Spam-Verdict: {score['verdict']}; model={score['model']}",
+        ]
+
     def serve(self):
         with (self.folder / "log").open("wb") as log:
             self.daemon = subprocess.Popen(self.command("serve"), stderr=log, process_group=0)
@@ -157,3 +194,16 @@ class Site:
     def send(self, raw, envelope=ENVELOPE):
         with self.milter() as milter:
             return milter.send(raw, envelope)
+
+    def smtp(self, **options):
+        """A client of the proxy."""
+        client = smtplib.SMTP("127.0.0.1", self.proxy_port, "mx.example.org", 30, **options)
+        client.ehlo()
+        return client
+
+    def ask(self, request, **options):
+        """Sends bytes to the spamc listener as its clients do, and returns the reply."""
+        with socket.create_connection(("127.0.0.1", self.spamc_port), 30, **options) as connection:
+            connection.sendall(request)
+            connection.shutdown(socket.SHUT_WR)
+            return connection.makefile("rb").read()

@@ -4,7 +4,16 @@ import math
 import pytest
 
 from spamd import filtering
-from spamd.config.settings import Exempt, Headers, Reject, Scan, Settings, Thresholds, Training
+from spamd.config.settings import (
+    Exempt,
+    Headers,
+    Proxy,
+    Reject,
+    Scan,
+    Settings,
+    Thresholds,
+    Training,
+)
 from spamd.filtering import Action, Envelope, Filter, Submission
 from spamd.state.models import load_model
 from tests.site import HAM, MISSED_SPAM, SPAM
@@ -138,13 +147,45 @@ def test_mail_to_a_report_address_is_tagged_and_never_refused(model, recipients,
         (HAM, Envelope(recipients=("one@example.org",)), True),
         (SPAM, Envelope(recipients=("one@example.org",)), False),
         (HAM, Envelope(recipients=("one@example.org",), login="two"), False),
+        (HAM, Envelope(), False),
         (HAM, Envelope(recipients=("spam@example.org",)), False),
         (HAM, Envelope(recipients=("one@example.org", "x@private.example")), False),
     ],
-    ids=["passed", "flagged", "submitted", "report", "excluded"],
+    ids=["passed", "flagged", "submitted", "no envelope", "report", "excluded"],
 )
 def test_what_is_collected(model, raw, envelope, is_collected):
     collecting = Filter(Settings(exempt=Exempt(False), training=REPORTING), model)
     (verdict,) = collecting.decide([Submission(raw, envelope)])
     assert collecting.is_collected(envelope, verdict) == is_collected
     assert not Filter(Settings(), model).is_collected(envelope, verdict)
+
+
+@pytest.mark.parametrize(
+    ("listener", "settings", "action"),
+    [
+        ("proxy", {}, Action.ACCEPT),
+        ("proxy", {"proxy": Proxy(position="before-queue")}, Action.REFUSE),
+        ("spamc", {}, Action.REFUSE),
+        ("spamc", {"reject": Reject("quarantine")}, Action.ACCEPT),
+        (
+            "proxy",
+            {"proxy": Proxy(position="before-queue"), "reject": Reject("quarantine")},
+            Action.ACCEPT,
+        ),
+    ],
+)
+def test_a_listener_that_cannot_reject_tags(model, listener, settings, action):
+    mail_filter = Filter(Settings(thresholds=Thresholds(0.9, 0.9), **settings), model)
+    (verdict,) = mail_filter.decide([Submission(SPAM, Envelope(), listener=listener)])
+    assert (verdict.action, verdict.is_spam) == (action, True)
+    assert ("X-Spam-Flag" in verdict.remove_headers) == (listener == "spamc")
+
+
+@pytest.mark.parametrize("tag", [0, 0.01, 0.5, 0.95, 1])
+def test_points_rise_with_the_probability_and_reach_five_at_the_tag(model, tag, monkeypatch):
+    scores = sorted([-1e6, -40, 40, 1e6, *(n / 50 for n in range(-400, 400))])
+    monkeypatch.setattr(filtering, "log_odds", lambda *_: scores)
+    verdicts = decide(model, *[b""] * len(scores), thresholds=Thresholds(tag))
+    points = [float(f"{verdict.points:.1f}") for verdict in verdicts]
+    assert points == sorted(points)
+    assert [each >= 5 for each in points] == [verdict.is_spam for verdict in verdicts]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 """Raise this with any change, in `mail` or here, that gives some message other features."""
 
 

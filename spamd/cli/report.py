@@ -35,7 +35,7 @@ def skip_remarks(skipped: Mapping[str, int]) -> list[str]:
 
 
 def source_name(role: str, source: str) -> str:
-    return source if role in ("given", "collected") else f"{role}: {source}"
+    return source if role in ("given", "collected", "told") else f"{role}: {source}"
 
 
 def when(moment: float) -> str:

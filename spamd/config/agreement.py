@@ -1,15 +1,47 @@
 """Settings that are valid one by one, and cannot be meant together."""
 
 from collections.abc import Iterator
+from ipaddress import ip_network
 
+from spamd.config.addresses import is_loopback
 from spamd.config.mailboxes import imap_source
-from spamd.config.settings import Settings, Training
+from spamd.config.settings import LISTENERS, Settings, Training
 
 Disagreement = tuple[tuple[str, ...], str]
 """The settings concerned, the one to point at first; and what is wrong."""
 
 
+_LISTEN = tuple(f"listen.{name}" for name in LISTENERS)
+
+
 def disagreements(settings: Settings) -> Iterator[Disagreement]:
+    yield from _in_listeners(settings)
+    yield from _in_rejecting(settings)
+    yield from _in_training(settings.training, is_told=settings.spamc.tell)
+
+
+def _in_listeners(settings: Settings) -> Iterator[Disagreement]:
+    addresses = settings.listen.addresses()
+    if not addresses:
+        yield _LISTEN, "listen names no listener; set its milter, proxy or spamc"
+    taken: dict[str, str] = {}
+    for name, address in addresses.items():
+        if (first := taken.setdefault(address, name)) != name:
+            yield (f"listen.{name}",), f"listen.{name} has the same address as listen.{first}"
+        if not (address.startswith("unix:") or is_loopback(address) or settings.of(name).clients):
+            fault = (
+                f"listen.{name} ({address}) is not on loopback, so name those who may connect "
+                f"in {name}.clients"
+            )
+            yield (f"listen.{name}", f"{name}.clients"), fault
+    if any(ip_network(network).prefixlen == 0 for network in settings.proxy.clients):
+        fault = "proxy.clients lets everybody in, and the next hop would relay for them"
+        yield ("proxy.clients",), fault
+    if settings.spamc.tell and not settings.listen.spamc:
+        yield ("spamc.tell", *_LISTEN), "spamc.tell has no effect without listen.spamc"
+
+
+def _in_rejecting(settings: Settings) -> Iterator[Disagreement]:
     tag, reject = settings.thresholds.tag, settings.thresholds.reject
     if reject is not None and reject < tag:
         fault = (
@@ -19,10 +51,22 @@ def disagreements(settings: Settings) -> Iterator[Disagreement]:
     if reject is None and settings.reject.action == "quarantine":
         fault = "reject.action is quarantine, but without thresholds.reject nothing is held"
         yield ("reject.action", "thresholds.reject"), fault
-    yield from _in_training(settings.training)
+    listen = settings.listen
+    if reject is None or listen.milter or not listen.addresses():
+        return
+    if settings.reject.action == "quarantine":
+        fault = "reject.action is quarantine, but only the milter can have mail held"
+        yield ("reject.action", *_LISTEN), fault
+    elif not listen.spamc and settings.proxy.position == "after-queue":
+        fault = (
+            "thresholds.reject has no effect: the only listener is the proxy, and after the queue "
+            "it only tags, since a refusal would be bounced to a forged sender; remove it, or use "
+            "smtpd_proxy_filter with proxy.position: before-queue"
+        )
+        yield ("thresholds.reject", "proxy.position", *_LISTEN), fault
 
 
-def _in_training(training: Training) -> Iterator[Disagreement]:
+def _in_training(training: Training, *, is_told: bool) -> Iterator[Disagreement]:
     for name in ("spam", "ham", "reports"):
         if any(map(imap_source, getattr(training, name))) and not training.imap.password_file:
             fault = f"training.{name} has an IMAP source, so set training.imap.password_file"
@@ -34,12 +78,12 @@ def _in_training(training: Training) -> Iterator[Disagreement]:
                 f"{source} is one folder, so it cannot be in both training.spam and training.ham"
             )
             yield ("training.ham", "training.spam"), fault
-    if training.collect and not (training.spam or training.reports):
+    if training.collect and not (training.spam or training.reports or is_told):
         fault = (
-            "training.collect needs training.reports or training.spam: with nowhere to report "
-            "spam, all that is missed would be learnt as ham"
+            "training.collect needs training.reports, training.spam or spamc.tell: with nowhere "
+            "to report spam, all that is missed would be learnt as ham"
         )
-        yield ("training.collect", "training.reports", "training.spam"), fault
+        yield ("training.collect", "training.reports", "training.spam", "spamc.tell"), fault
     if training.max_samples < 2 * training.min_samples:
         fault = (
             f"training.max_samples ({training.max_samples}) leaves no room for "

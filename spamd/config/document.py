@@ -90,7 +90,7 @@ class _Reader:
             except (ValueError, yaml.YAMLError):
                 self._invalid.add(name)
                 self._fault(key_node, f"{name} must be {setting.expects}, not {_shown(value_node)}")
-        return values
+        return {key: value for key, value in values.items() if value != {}}
 
     def check_agreement(self, settings: Settings) -> None:
         for names, fault in disagreements(settings):

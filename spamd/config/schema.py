@@ -33,12 +33,14 @@ class Setting:
         return attrgetter(self.name)(settings)
 
 
-def all_settings(section: type[Section] = Settings, prefix: str = "") -> Iterator[Setting]:
-    for field in fields(section):
-        if isinstance(field.default, Section):
-            yield from all_settings(field.type, f"{prefix}{field.name}.")
+def all_settings(defaults: Section | None = None, prefix: str = "") -> Iterator[Setting]:
+    defaults = defaults or Settings()
+    for field in fields(defaults):
+        default = getattr(defaults, field.name)
+        if isinstance(default, Section):
+            yield from all_settings(default, f"{prefix}{field.name}.")
         else:
             about = field.type.__metadata__[-1]
             yield Setting(
-                prefix + field.name, field.type, field.default, about.description, **about.extra
+                prefix + field.name, field.type, default, about.description, **about.extra
             )

@@ -1,7 +1,7 @@
 """Every setting, with its type, default and description. The loader and the example read this."""
 
 from ipaddress import ip_network
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -39,35 +39,113 @@ class Section(Struct, frozen=True):
     """A mapping in the YAML file."""
 
 
+Listener = Literal["milter", "proxy", "spamc"]
+LISTENERS: tuple[Listener, ...] = get_args(Listener)
+_LISTENING = "host:port (without Postfix's inet:), unix:/path or null"
+
+
 class Listen(Section, frozen=True):
     milter: Annotated[
-        _Address,
+        _Address | None,
         _about(
-            "Where the milter listens.",
-            "host:port (without Postfix's inet:) or unix:/path",
-            restart=True,
-        ),
-    ] = "127.0.0.1:7830"
-
-
-class Milter(Section, frozen=True):
-    socket_group: Annotated[
-        _Path | None,
-        _about(
-            "The group of a unix socket, whose mode is 0660. Name one that the postfix user is "
-            "in. With null, the socket gets the group that any new file there would.",
-            "a group name or null",
+            "Where the milter listens. Only the listeners that this section names are opened.",
+            _LISTENING,
             restart=True,
         ),
     ] = None
+    proxy: Annotated[
+        _Address | None,
+        _about("Where the SMTP proxy listens, such as 127.0.0.1:10025.", _LISTENING, restart=True),
+    ] = None
+    spamc: Annotated[
+        _Address | None,
+        _about(
+            "Where the clients of SpamAssassin's daemon are served. They expect 127.0.0.1:783.",
+            _LISTENING,
+            restart=True,
+        ),
+    ] = None
+
+    def addresses(self) -> dict[Listener, str]:
+        return {name: address for name in LISTENERS if (address := getattr(self, name))}
+
+
+_Clients = Annotated[
+    Annotated[tuple[str, ...], Meta(max_length=500)],
+    _about(
+        "Who may connect over TCP. With none named, loopback may, and the listener must be on "
+        "loopback too.",
+        "a list of up to 500 IP addresses, or networks by their first address, such as "
+        "192.0.2.0/24",
+        check=ip_network,
+    ),
+]
+_SocketGroup = Annotated[
+    _Path | None,
+    _about(
+        "The group of a unix socket, whose mode is 0660. Name one that the client's user is in. "
+        "With null, the socket gets the group that any new file there would.",
+        "a group name or null",
+        restart=True,
+    ),
+]
+_IDLE = "Close a connection that has been silent this long."
+
+
+class Milter(Section, frozen=True):
+    clients: _Clients = ()
+    socket_group: _SocketGroup = None
     idle_timeout: Annotated[
         _Seconds,
         _about(
-            "Close a connection that has been silent this long. Postfix sends nothing while a "
-            "client uploads, so keep it above an hour.",
+            f"{_IDLE} Postfix sends nothing while a client uploads, so keep it above an hour.",
             _SECONDS,
         ),
     ] = 7200
+
+
+class Proxy(Section, frozen=True):
+    next_hop: Annotated[
+        _Address,
+        _about(
+            "The SMTP server that gets the mail.",
+            "host:port, such as 127.0.0.1:10026, or unix:/path",
+        ),
+    ] = "127.0.0.1:10026"
+    position: Annotated[
+        Literal["after-queue", "before-queue"],
+        _about(
+            "after-queue is for Postfix's content_filter, and before-queue for its "
+            "smtpd_proxy_filter. Only before the queue is spam refused: after it, that would send "
+            "a bounce to a forged sender.",
+            "after-queue or before-queue",
+        ),
+    ] = "after-queue"
+    timeout: Annotated[
+        _Seconds,
+        _about(
+            "Answer 451 if the next hop takes longer over a command or a message. Before the "
+            "queue, keep it well under Postfix's smtpd_proxy_timeout, which is 100.",
+            _SECONDS,
+        ),
+    ] = 60
+    clients: _Clients = ()
+    socket_group: _SocketGroup = None
+    idle_timeout: Annotated[_Seconds, _about(_IDLE, _SECONDS)] = 3600
+
+
+class Spamc(Section, frozen=True):
+    tell: Annotated[
+        bool,
+        _about(
+            "Hand the mail of `spamc -L` to the next training run. Nothing authenticates it, so "
+            "whoever can connect can train the filter.",
+            _SWITCH,
+        ),
+    ] = False
+    clients: _Clients = ()
+    socket_group: _SocketGroup = None
+    idle_timeout: Annotated[_Seconds, _about(_IDLE, _SECONDS)] = 300
 
 
 class Thresholds(Section, frozen=True):
@@ -90,7 +168,7 @@ class Reject(Section, frozen=True):
         Literal["refuse", "quarantine"],
         _about(
             "What happens at thresholds.reject: refuse the mail in the SMTP dialogue, or accept "
-            "it into Postfix's hold queue.",
+            "it into Postfix's hold queue, which only the milter can do.",
             "refuse or quarantine",
         ),
     ] = "refuse"
@@ -106,7 +184,12 @@ class Reject(Section, frozen=True):
 
 class Exempt(Section, frozen=True):
     authenticated: Annotated[
-        bool, _about("Pass mail unscored if its sender has logged in with SASL.", _SWITCH)
+        bool,
+        _about(
+            "Pass mail unscored if its sender has logged in with SASL. Only the milter is "
+            "told that.",
+            _SWITCH,
+        ),
     ] = True
 
 
@@ -115,7 +198,7 @@ class Headers(Section, frozen=True):
         bool,
         _about(
             "Also write X-Spam-Flag and X-Spam-Status, and remove incoming copies of them, for "
-            "rules that were written for SpamAssassin.",
+            "rules that were written for SpamAssassin. spamc clients always get them.",
             _SWITCH,
         ),
     ] = False
@@ -369,11 +452,17 @@ class Settings(Section, frozen=True):
     stop_timeout: Annotated[
         _Seconds, _about("How long SIGTERM waits for messages in flight.", _SECONDS)
     ] = 30
-    listen: Listen = Listen()
+    listen: Listen = Listen(milter="127.0.0.1:7830")
     milter: Milter = Milter()
+    proxy: Proxy = Proxy()
+    spamc: Spamc = Spamc()
     thresholds: Thresholds = Thresholds()
     reject: Reject = Reject()
     exempt: Exempt = Exempt()
     headers: Headers = Headers()
     scan: Scan = Scan()
     training: Training = Training()
+
+    def of(self, listener: Listener) -> Milter | Proxy | Spamc:
+        section: Milter | Proxy | Spamc = getattr(self, listener)
+        return section

@@ -6,7 +6,8 @@ import time
 
 from spamd.config.settings import Settings
 from spamd.filtering import Submission
-from spamd.state.spool import spool_message
+from spamd.mail.headers import skip_mbox_line
+from spamd.state.spool import spool_collected
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,9 @@ class Collector:
         if is_busy or time.monotonic() < self._rest_until:
             return
         self._writing.append(size)
+        raw = submission.raw[skip_mbox_line(submission.raw) :]  # headers will be put above it
         write = asyncio.get_running_loop().run_in_executor(
-            None, spool_message, settings.state_dir, submission.raw, submission.envelope.recipients
+            None, spool_collected, settings.state_dir, raw, submission.envelope.recipients
         )
         write.add_done_callback(lambda _: self._finish(write, size))
 

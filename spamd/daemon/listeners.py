@@ -5,9 +5,14 @@ import os
 import socket
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from spamd.config.addresses import host_and_port, unix_path
+from spamd.config.settings import Listener, Settings
 
 BACKLOG = 1024
+Listeners = dict[Listener, socket.socket]
 
 
 class ListenError(Exception):
@@ -15,13 +20,33 @@ class ListenError(Exception):
 
 
 @contextmanager
-def listening(address: str, group: str | None) -> Iterator[socket.socket]:
-    """On leaving, the socket is closed and its file is removed."""
-    path = address.removeprefix("unix:") if address.startswith("unix:") else None
+def listening(settings: Settings) -> Iterator[Listeners]:
+    """On leaving, the sockets are closed and their files are removed."""
+    with ExitStack() as stack:
+        yield {
+            name: stack.enter_context(_listening(name, address, settings.of(name).socket_group))
+            for name, address in settings.listen.addresses().items()
+        }
+
+
+def resolve(address: str) -> list[tuple[socket.AddressFamily, tuple[Any, ...]]]:
+    """IPv4 first: it is what Postfix always tries, and so what a listener takes."""
+    found = socket.getaddrinfo(*host_and_port(address), type=socket.SOCK_STREAM)
+    places = [(family, place) for family, *_, place in found]
+    return sorted(places, key=lambda each: each[0] != socket.AF_INET)
+
+
+@contextmanager
+def _listening(name: Listener, address: str, group: str | None) -> Iterator[socket.socket]:
+    path = unix_path(address)
     try:
-        listener = _bind_unix(path, group) if path else _bind_tcp(address)
+        listener = _bind_unix(name, path, group) if path else _bind_tcp(address)
     except OSError as error:
-        raise ListenError(f"cannot listen on {address}: {error.strerror or error}") from None
+        is_privileged = isinstance(error, PermissionError) and not path
+        remedy = "; a port below 1024 needs CAP_NET_BIND_SERVICE" if is_privileged else ""
+        raise ListenError(
+            f"cannot listen on {address}: {error.strerror or error}{remedy}"
+        ) from None
     with listener:
         try:
             yield listener
@@ -32,17 +57,14 @@ def listening(address: str, group: str | None) -> Iterator[socket.socket]:
 
 
 def _bind_tcp(address: str) -> socket.socket:
-    host, _, port = address.rpartition(":")
-    found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
-    # For a name with both kinds of address, IPv4: it is the one that Postfix always tries.
-    family, *_, place = min(found, key=lambda info: info[0] != socket.AF_INET)
+    family, place = resolve(address)[0]
     listener = socket.create_server(place, family=family, backlog=BACKLOG)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return listener
 
 
-def _bind_unix(path: str, group: str | None) -> socket.socket:
-    group_id = -1 if group is None else _group_id(group)
+def _bind_unix(name: Listener, path: str, group: str | None) -> socket.socket:
+    group_id = -1 if group is None else _group_id(name, group)
     if not os.path.isdir(os.path.dirname(path)):
         raise OSError(f"there is no folder {os.path.dirname(path)} that this user can enter")
     _remove_stale_socket(path)
@@ -54,7 +76,7 @@ def _bind_unix(path: str, group: str | None) -> socket.socket:
             os.chown(path, -1, group_id, follow_symlinks=False)
         except PermissionError:
             os.unlink(path)
-            raise OSError(f'this user is not in milter.socket_group, "{group}"') from None
+            raise OSError(f'this user is not in {name}.socket_group, "{group}"') from None
         listener.listen(BACKLOG)
     except OSError:
         listener.close()
@@ -64,11 +86,11 @@ def _bind_unix(path: str, group: str | None) -> socket.socket:
     return listener
 
 
-def _group_id(group: str) -> int:
+def _group_id(name: Listener, group: str) -> int:
     try:
         return int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
     except KeyError:
-        raise OSError(f'milter.socket_group names "{group}", which is no group') from None
+        raise OSError(f'{name}.socket_group names "{group}", which is no group') from None
 
 
 def _remove_stale_socket(path: str) -> None:

@@ -7,6 +7,8 @@ from spamd.filtering import Submission, Verdict
 from spamd.mail.headers import message_id
 from spamd.mail.printable import printable
 
+log = logging.getLogger(__name__)
+
 # Lines under 4 KiB reach a pipe in one piece, so those of two workers never mix.
 _MAX_RECIPIENTS = 20
 _MAX_VALUE = 120
@@ -29,28 +31,40 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.getLogger("mail.log").disabled = True  # aiosmtpd's, which quotes all that it is sent
 
 
-def message_line(submission: Submission, verdict: Verdict, seconds: float) -> str:
+def log_message(submission: Submission, verdict: Verdict, seconds: float, outcome: str) -> None:
+    """`outcome` is the listener's own fields."""
     envelope = submission.envelope
-    recipients = ",".join([f"<{_word(to)}>" for to in envelope.recipients[:_MAX_RECIPIENTS]])
+    recipients = ",".join([f"<{word(to)}>" for to in envelope.recipients[:_MAX_RECIPIENTS]])
     if len(envelope.recipients) > _MAX_RECIPIENTS:
         recipients += f",+{len(envelope.recipients) - _MAX_RECIPIENTS}"
-    if verdict.name == "unscored":
-        result = f"verdict=unscored reason={verdict.reason}"
-    else:
-        result = (
-            f"probability={verdict.probability:.4f} verdict={verdict.name} model={verdict.model}"
-        )
-    return (
-        f"{_word(envelope.queue_id) or 'NOQUEUE'}: "
-        f"client={_word(envelope.client_name)}[{_word(envelope.client_address)}] "
-        f"from=<{_word(envelope.sender)}> to={recipients} "
-        f"message-id={_word(message_id(submission.raw).decode(errors='backslashreplace'))} "
-        f"{result} action={verdict.action.name.lower()} time={seconds * 1000:.1f}ms"
+    log.info(
+        "%s",
+        f"{word(envelope.queue_id) or 'NOQUEUE'}: "
+        f"client={word(envelope.client_name)}[{word(envelope.client_address)}] "
+        f"from=<{word(envelope.sender)}> to={recipients} {_message_id_field(submission.raw)} "
+        f"{verdict.summary} {outcome} time={seconds * 1000:.1f}ms",
     )
 
 
-def _word(text: str) -> str:
+def log_lesson(raw: bytes, lesson: str, user: str) -> None:
+    log.info("told: %s %s user=%s", lesson, _message_id_field(raw), word(user))
+
+
+def _message_id_field(raw: bytes) -> str:
+    return f"message-id={word(message_id(raw).decode(errors='backslashreplace'))}"
+
+
+def action_field(verdict: Verdict) -> str:
+    return f"action={verdict.action.name.lower()}"
+
+
+def word(text: str) -> str:
     """With no blank in it, a sender's text cannot pose as another field."""
     return printable(text[:_MAX_VALUE]).replace(" ", "\\x20")[:_MAX_VALUE]
+
+
+def quoted(text: str) -> str:
+    return '"{}"'.format(printable(text[:_MAX_VALUE]).replace('"', "'")[:_MAX_VALUE])

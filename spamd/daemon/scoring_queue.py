@@ -1,17 +1,15 @@
 """Gather the messages that are ready together, so that they are scored as one batch."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 
 from spamd.classify.batches import MAX_BATCH, batches
 from spamd.daemon.collector import Collector
-from spamd.daemon.logs import message_line
 from spamd.filtering import Filter, Submission, Verdict
 
-log = logging.getLogger(__name__)
-
+OnVerdict = Callable[[Verdict, float], None]
+"""It also gets the seconds that the message has waited."""
 _MAX_WAIT_SECONDS = 0.002
 
 
@@ -27,12 +25,22 @@ class ScoringQueue:
         """Connections set this whenever they are served."""
         self._collector = Collector()
         self._loop = asyncio.get_running_loop()
-        self._waiting: list[tuple[Submission, Callable[[Verdict], None], float]] = []
+        self._waiting: list[tuple[Submission, OnVerdict, float]] = []
 
-    def submit(self, submission: Submission, on_verdict: Callable[[Verdict], None]) -> None:
+    def submit(self, submission: Submission, on_verdict: OnVerdict) -> None:
         self._waiting.append((submission, on_verdict, time.monotonic()))
         if len(self._waiting) == 1:
             self._loop.call_soon(self._score_when_quiet)
+
+    async def verdict_for(self, submission: Submission) -> tuple[Verdict, float]:
+        result: asyncio.Future[tuple[Verdict, float]] = self._loop.create_future()
+
+        def on_verdict(verdict: Verdict, seconds: float) -> None:
+            if not result.cancelled():
+                result.set_result((verdict, seconds))
+
+        self.submit(submission, on_verdict)
+        return await result
 
     def _score_when_quiet(self) -> None:
         waited = time.monotonic() - self._waiting[0][2]
@@ -44,9 +52,9 @@ class ScoringQueue:
         for batch in batches(waiting, lambda entry: len(entry[0].raw)):
             verdicts = self.filter.decide([submission for submission, _, _ in batch])
             now = time.monotonic()
-            for (_, on_verdict, _), verdict in zip(batch, verdicts, strict=True):
-                on_verdict(verdict)
-            for (submission, _, since), verdict in zip(batch, verdicts, strict=True):
-                log.info("%s", message_line(submission, verdict, now - since))
+            for (submission, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
+                self._loop.call_soon(
+                    on_verdict, verdict, now - since
+                )  # one's fault spares the rest
                 if self.filter.is_collected(submission.envelope, verdict):
                     self._collector.offer(submission, self.filter.settings)

@@ -12,6 +12,7 @@ from spamd.config.schema import all_settings
 from spamd.daemon import control
 from spamd.daemon.listeners import listening
 from spamd.daemon.pool import Pool
+from spamd.daemon.proxy.loops import check_next_hop
 from spamd.daemon.worker import run_worker
 from spamd.filtering import Filter
 from spamd.mail.printable import printable
@@ -41,16 +42,15 @@ class Supervisor:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, it would never be reported
         settings = self._settings
         size = len(os.sched_getaffinity(0)) if settings.workers == "auto" else settings.workers
-        with listening(settings.listen.milter, settings.milter.socket_group) as listener:
+        check_next_hop(settings.proxy, settings.listen, self._config_file)
+        with listening(settings) as listeners:
             self._load_model()
             gc.freeze()  # or a worker's collections would copy the pages that it shares with us
-            pool = Pool(size, lambda channel: run_worker(listener, channel, self._hand_over))
+            pool = Pool(size, lambda channel: run_worker(listeners, channel, self._hand_over))
             pool.maintain()
             self._announce()
-            log.info(
-                "ready: milter=%s workers=%d pid=%d %s",
-                *(settings.listen.milter, size, os.getpid(), self._in_force()),
-            )
+            opened = " ".join(map("=".join, settings.listen.addresses().items()))
+            log.info("ready: %s workers=%d pid=%d %s", opened, size, os.getpid(), self._in_force())
             while True:
                 caught = signal.sigtimedwait(_SIGNALS, 1)
                 if caught and caught.si_signo in _STOP:
@@ -97,12 +97,14 @@ class Supervisor:
 
     def _load_settings(self) -> None:
         try:
-            self._settings = load_settings(self._config_file)
+            settings = load_settings(self._config_file)
+            check_next_hop(settings.proxy, self._started_with.listen, self._config_file)
         except ConfigError as error:
             for line in str(error).splitlines():
                 log.error("%s", line)
             log.error("the configuration is not usable; keeping the old one")
             return
+        self._settings = settings
         for setting in all_settings():
             old, new = setting.value_in(self._started_with), setting.value_in(self._settings)
             if setting.restart and old != new:

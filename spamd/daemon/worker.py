@@ -6,31 +6,38 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import uvloop
 
+from spamd.config.settings import Settings
 from spamd.daemon import control
-from spamd.daemon.listeners import BACKLOG
+from spamd.daemon.listeners import BACKLOG, Listeners
 from spamd.daemon.milter_session import MilterSession
+from spamd.daemon.proxy.session import ProxySession
 from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.session import Gate, Session
+from spamd.daemon.spamc_session import SpamcSession
 from spamd.filtering import Filter
+
+_SESSIONS = (MilterSession, ProxySession, SpamcSession)
 
 
 def run_worker(
-    listener: socket.socket, supervisor: socket.socket, first: Callable[[], Filter]
+    listeners: Listeners, supervisor: socket.socket, first: Callable[[], Filter]
 ) -> None:
     # These reach the whole process group, from a terminal or pkill. The supervisor acts on them.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    uvloop.run(_serve(listener, supervisor, first))
+    uvloop.run(_serve(listeners, supervisor, first))
 
 
 async def _serve(
-    listener: socket.socket, supervisor: socket.socket, first: Callable[[], Filter]
+    listeners: Listeners, supervisor: socket.socket, first: Callable[[], Filter]
 ) -> None:
     loop = asyncio.get_running_loop()
     queue = ScoringQueue(first())
-    sessions: set[MilterSession] = set()
+    sessions: set[Session] = set()
     stop = asyncio.Event()
 
     def on_control() -> None:
@@ -46,25 +53,31 @@ async def _serve(
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
-    tcp = listener.family != socket.AF_UNIX
-    server = await loop.create_server(
-        lambda: MilterSession(queue, sessions, tcp=tcp), sock=listener, backlog=BACKLOG
-    )
+    servers = [
+        await loop.create_server(
+            partial(Gate, kind, queue, sessions), sock=listeners[kind.listener], backlog=BACKLOG
+        )
+        for kind in _SESSIONS
+        if kind.listener in listeners
+    ]
     while not stop.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 1)
-        _drop_idle(sessions, queue.filter.settings.milter.idle_timeout)
-    server.close()
+        _drop_idle(sessions, queue.filter.settings)
+    for server in servers:
+        server.close()
     await _drain(sessions, queue.filter.settings.stop_timeout)
 
 
-def _drop_idle(sessions: set[MilterSession], limit: float) -> None:
-    oldest = time.monotonic() - limit
-    for session in [session for session in sessions if session.last_heard < oldest]:
-        session.drop(f"silent for over the limit of {limit:g} seconds")
+def _drop_idle(sessions: set[Session], settings: Settings) -> None:
+    now = time.monotonic()
+    for session in list(sessions):
+        limit = settings.of(session.listener).idle_timeout
+        if now - session.last_heard > limit:
+            session.drop(f"silent for over the limit of {limit:g} seconds")
 
 
-async def _drain(sessions: set[MilterSession], limit: float) -> None:
+async def _drain(sessions: set[Session], limit: float) -> None:
     give_up = time.monotonic() + limit
     while time.monotonic() < give_up:
         await asyncio.sleep(0.02)  # also lets a connection that was just accepted show itself

@@ -35,7 +35,8 @@ _ADDED_PREFIXES = tuple(
     (
         b"arc- x-envelope- x-sieve x-mozilla- x-evolution x-fetchmail x-ms-exchange-organization- "
         b"x-spam x-rspam x-amavis x-virus x-clamav x-dspam x-crm114 x-sa- x-assp- x-dcc- "
-        b"x-barracuda- x-proofpoint- x-forefront-antispam x-microsoft-antispam"
+        b"x-barracuda- x-proofpoint- x-forefront-antispam x-microsoft-antispam "
+        b"x-haraka- x-old-spam"
     ).split()
 )
 _ADDED_INFIX = b"mailscanner"  # MailScanner puts the site's name in front of its own

@@ -92,7 +92,7 @@ def _model_problem(fault: ModelError, record: Record, settings: Settings, kind: 
         else []
     )
     if samples.spam < training.min_samples:
-        has_source = bool(training.spam or training.reports)
+        has_source = bool(training.spam or training.reports) or settings.spamc.tell
         remedies.append(
             "have users move spam to Junk or report it" if has_source else "set training.spam"
         )

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from spamd.config.settings import DAY, Settings
 from spamd.mail.printable import printable
 from spamd.state.record import Record, Run, Stock, read_record, write_record
-from spamd.state.spool import clear_spool
+from spamd.state.spool import COLLECTED, TOLD, Spool
 from spamd.training.fitting import Fitter
 from spamd.training.forgetting import remove_traces
 from spamd.training.intake.configured import take_in_configured
-from spamd.training.intake.direct import Batch, list_collected, take_in_direct
+from spamd.training.intake.direct import Batch, list_spooled, take_in_direct
 from spamd.training.intake.recorder import Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.labels.derivation import derive_labels
@@ -40,11 +40,12 @@ class TrainingRun:
         with self._recorded() as record:
             if store.note("traces") and not store.dry_run:  # a `spamd forget` was cut short
                 remove_traces(store, self.settings, self.fitter)
-            collected = self._take_in(given)
+            spooled = self._take_in(given)
             labels, last_chance, expired = self._label()
             store.commit()
             if not store.dry_run:
-                clear_spool(self.settings.state_dir, [file.path for file in collected.files])
+                for spool, batch in spooled.items():
+                    spool.clear(self.settings.state_dir, [file.path for file in batch.files])
             going = {each.seen.sample for each in last_chance}
             record.stock = take_stock(
                 [each for each in labels if each.seen.sample not in going], store
@@ -58,18 +59,23 @@ class TrainingRun:
                 record.up_to_date = store.now
         return outcome
 
-    def _take_in(self, given: Sequence[Batch]) -> Batch:
+    def _take_in(self, given: Sequence[Batch]) -> dict[Spool, Batch]:
         store, settings = self.store, self.settings
         recorder = Recorder(store, settings, self.tally)
         take_in_configured(store, settings, recorder, self.tally, self.progress)
-        collected = list_collected(settings, self.tally)
-        if settings.training.collect:
-            self.tally.of(collected.origin.role, collected.origin.source)
-            take_in_direct([collected], store, settings, recorder, self.progress)
+        spooled = {spool: list_spooled(spool, settings, self.tally) for spool in (COLLECTED, TOLD)}
+        # What was told has been confirmed, so it is learnt even if the setting is off by now.
+        is_wanted = {
+            COLLECTED: settings.training.collect,
+            TOLD: settings.spamc.tell or bool(spooled[TOLD].files),
+        }
+        for batch in (batch for spool, batch in spooled.items() if is_wanted[spool]):
+            self.tally.of(batch.origin.role, batch.origin.source)
+            take_in_direct([batch], store, settings, recorder, self.progress)
         take_in_direct(given, store, settings, recorder, self.progress)
         store.samples.delete_unobserved()
         store.folders.delete_idle(store.now - settings.training.max_age_days * DAY)
-        return collected
+        return spooled
 
     def _label(self) -> tuple[list[Evidence], list[Evidence], int]:
         """The labels; those of spam that goes unless rejecting needs it; and how many have gone."""

@@ -160,3 +160,38 @@ def test_training_settings_that_cannot_work(folder, line, fault):
     (found,) = faults(folder, f"training:\n  {line}\n")
     assert found.startswith("spamd.yaml:2: ")
     assert fault in found
+
+
+def test_only_the_listeners_that_are_named_are_opened(folder):
+    for text in ("", "listen:\n"):
+        assert read(folder, text).listen.addresses() == {"milter": "127.0.0.1:7830"}
+    assert read(folder, "listen: {spamc: '[::1]:783'}").listen.addresses() == {"spamc": "[::1]:783"}
+
+
+@pytest.mark.parametrize(
+    ("text", "fault", "remedy"),
+    [
+        ("listen: {milter: 0.0.0.0:7830}", "in milter.clients", "milter: {clients: 192.0.2.1}"),
+        ("listen: {proxy: mx.example.org:25}", "in proxy.clients", "proxy: {clients: 10.0.0.0/8}"),
+        ("listen: {spamc: '[::]:783'}", "in spamc.clients", "spamc: {clients: '2001:db8::/32'}"),
+        ("spamc: {tell: true}", "without listen.spamc", "listen: {spamc: localhost:783}"),
+        (
+            "listen: {proxy: 127.0.0.1:10025}\nthresholds: {reject: 0.99}",
+            "bounced to a forged sender",
+            "proxy: {position: before-queue}",
+        ),
+        ("listen: {milter: null}", "names no listener", None),
+        ("listen: {milter: unix:/a, spamc: unix:/a}", "same address as listen.milter", None),
+        ("proxy: {clients: 0.0.0.0/0}", "lets everybody in", None),
+        (
+            "listen: {spamc: unix:/a}\nthresholds: {reject: 1}\nreject: {action: quarantine}",
+            "only the milter",
+            None,
+        ),
+    ],
+)
+def test_listeners_that_would_be_open_or_have_no_effect(folder, text, fault, remedy):
+    (found,) = faults(folder, text)
+    assert fault in found
+    if remedy:
+        read(folder, f"{text}\n{remedy}")

@@ -1,7 +1,7 @@
 import asyncio
 import socket
 
-from spamd.config.settings import Settings
+from spamd.config.settings import Listen, Settings
 from spamd.daemon.listeners import listening
 from spamd.daemon.milter_session import MilterSession
 from spamd.daemon.scoring_queue import ScoringQueue
@@ -14,7 +14,7 @@ def test_tcp_delays_neither_replies_nor_the_ack_of_an_unanswered_packet():
     async def options(client, accepted):
         queue = ScoringQueue(Filter(Settings(), None))
         transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: MilterSession(queue, set(), tcp=True), accepted
+            lambda: MilterSession(queue, set(), client.getsockname()), accepted
         )
         for data in (OFFER, wire.packet(wire.HELO, b"a\0")):
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)  # as Linux does
@@ -28,7 +28,7 @@ def test_tcp_delays_neither_replies_nor_the_ack_of_an_unanswered_packet():
         return values
 
     with (
-        listening("127.0.0.1:0", None) as listener,
-        socket.create_connection(listener.getsockname()) as client,
+        listening(Settings(listen=Listen("127.0.0.1:0"))) as listeners,
+        socket.create_connection(listeners["milter"].getsockname()) as client,
     ):
-        assert asyncio.run(options(client, listener.accept()[0])) == [1, 1]
+        assert asyncio.run(options(client, listeners["milter"].accept()[0])) == [1, 1]

@@ -64,6 +64,9 @@ service lmtp {{
     port = {lmtp_port}
   }}
 }}
+protocol imap {{
+  mail_plugins = $mail_plugins imap_sieve
+}}
 protocol lmtp {{
   mail_plugins = $mail_plugins sieve
 }}

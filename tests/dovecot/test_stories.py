@@ -7,8 +7,8 @@ import pytest
 
 from spamd.demo.examples import example_mail
 from tests.dovecot.instance import PASSWORD
-from tests.postfix.instance import SENDER, on_the_wire
-from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, snapshot, wait_for
+from tests.postfix.instance import SENDER
+from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, on_the_wire, snapshot, wait_for
 from tests.training.mail import forward
 
 MAILDIRS = "vmail/*/*/Maildir"

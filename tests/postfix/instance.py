@@ -7,7 +7,7 @@ import smtplib
 import subprocess
 
 from bench.ports import free_port, is_listening
-from tests.site import ROOT, wait_for
+from tests.site import on_the_wire, snippet, wait_for
 
 POSTFIX = shutil.which("postfix") or shutil.which("postfix", path="/usr/sbin")
 SENDER, RECIPIENT = "from@example.net", "inbox@example.org"
@@ -31,6 +31,9 @@ smtpd_peername_lookup = no
 smtpd_authorized_xclient_hosts = 127.0.0.1
 local_header_rewrite_clients =
 in_flow_delay = 0
+notify_classes =
+smtpd_error_sleep_time = 0
+smtpd_hard_error_limit = 1000
 message_size_limit = 30000000
 virtual_mailbox_domains = example.org
 virtual_mailbox_base = {folder}/mail
@@ -53,6 +56,9 @@ retry unix - - n - - error
 virtual unix - n n - - virtual
 lmtp unix - - n - - lmtp
 scache unix - - n - 1 scache
+pickup unix n - n 60 1 pickup
+flush unix n - n 1000? 0 flush
+showq unix n - n - - showq
 anvil unix - - n - 1 anvil
 proxymap unix - - n - - proxymap
 postlog unix-dgram n - n - 1 postlogd
@@ -65,21 +71,37 @@ class Postfix:
         self.queue = folder / "queue"
         self.port, self.plain_port = free_port(), free_port()
         """The second has no milter."""
+        self.proxied_port, self.return_port = free_port(), free_port()
+        """Where mail for the proxy comes in, and where it comes back."""
         self._process = None
         for name in ("etc", "queue", "mail"):
             (folder / name).mkdir(parents=True)
         shutil.chown(folder / "mail", "nobody")
 
-    def start(self, milter_port, **settings):
-        """With the lines that the README tells users to paste, and then `settings`."""
-        documented = (ROOT / "config/postfix-main.cf").read_text().replace("7830", str(milter_port))
-        main = _MAIN.format(folder=self.folder, user=pwd.getpwnam("nobody")) + documented
+    def start(self, milter_port, proxy=None, **settings):
+        """With the lines that the docs tell users to paste, and then `settings`.
+
+        `proxy` is its position and its port.
+        """
+        main = _MAIN.format(folder=self.folder, user=pwd.getpwnam("nobody"))
+        master = _MASTER.format_map(vars(self))
+        if milter_port:
+            main += snippet("postfix-main.cf", {"7830": milter_port})
+        if proxy:
+            position, port = proxy
+            changes = {
+                "smtp inet": f"127.0.0.1:{self.proxied_port} inet",
+                " smtpd\n": " smtpd -o smtpd_milters=\n",
+                "10025": port,
+                "10026": self.return_port,
+            }
+            master += snippet(f"postfix-{position}.cf", changes)
         (self.folder / "etc/main.cf").write_text(main)
-        (self.folder / "etc/master.cf").write_text(_MASTER.format_map(vars(self)))
+        (self.folder / "etc/master.cf").write_text(master)
         for name, value in settings.items():
             self.tool("postconf", "-e", f"{name} = {value}")
         self._process = subprocess.Popen([POSTFIX, "-c", self.folder / "etc", "start-fg"])
-        wait_for(lambda: is_listening(self.plain_port), self.log)
+        wait_for(lambda: is_listening(self.return_port if proxy else self.plain_port), self.log)
 
     def stop(self):
         if self._process:
@@ -94,6 +116,9 @@ class Postfix:
         with contextlib.suppress(FileNotFoundError):
             return (self.folder / "log").read_text(errors="replace")
         return ""
+
+    def await_log(self, text, count=1):
+        wait_for(lambda: self.log().count(text) >= count, lambda: f"{text!r} in:\n{self.log()}")
 
     def connect(self, port=None):
         client = smtplib.SMTP("127.0.0.1", port or self.port, "client.example.net", timeout=60)
@@ -110,11 +135,7 @@ class Postfix:
         return list((self.folder / "mail/Maildir/new").glob("*"))
 
     def take(self):
-        (path,) = wait_for(self.delivered, lambda: f"a delivery:\n{self.log()}")
+        path, *_ = wait_for(self.delivered, lambda: f"a delivery:\n{self.log()}")
         raw = path.read_bytes()
         path.unlink()
         return raw
-
-
-def on_the_wire(raw):
-    return raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")

@@ -9,34 +9,23 @@ from pathlib import Path
 
 import pytest
 
-from bench import corpus
 from bench.ports import free_port, is_listening
 from spamd.filtering import MAX_DELETIONS
-from tests.postfix.instance import RECIPIENT, SENDER, on_the_wire
-from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, wait_for
-
-PROTOCOLS = pytest.mark.parametrize("protocol", [2, 6])
-AWKWARD_HAM = (
-    b"X-Tight:no space\nX-Wide:   three spaces \nX-Folded: one\n\ttwo\n  three\nX-Empty:\n"
-    b"X-Latin: caf\xe9\nX-Long: " + b"\n ".join([b"w" * 70] * 1200) + b"\n" + HAM
-) + (b".\n..dots\nFrom here\n\xff\xfe 8-bit \n" + b"A line in a body of many chunks.\n" * 5000)
-FORGED = (
-    b"X-Spam-Probability: 0.0000\nx-spam-verdict: ham;\n\tmodel=forged\nX-Spam-Flag: NO\n"
-    b"X-SPAM-PROBABILITY : 0.0001\nX-Spam-Verdict:\nX-Spam-Probability:0.0002\n"
+from tests.postfix.instance import RECIPIENT, SENDER
+from tests.site import (
+    AWKWARD_HAM,
+    FORGED,
+    HAM,
+    MISSED_SPAM,
+    NEXT_SPAM,
+    ROOT,
+    SPAM,
+    on_the_wire,
+    ours,
+    wait_for,
 )
 
-
-def ours(raw):
-    header = raw.partition(b"\n\n")[0].decode("latin-1")
-    return re.findall(r"(?im)^x-spam-(?:probability|verdict)\b.*", header)
-
-
-def expected(site, raw):
-    score = site.score(raw)
-    return [
-        f"X-Spam-Probability: {score['probability']:.4f}",
-        f"X-Spam-Verdict: {score['verdict']}; model={score['model']}",
-    ]
+PROTOCOLS = pytest.mark.parametrize("protocol", [2, 6])
 
 
 def without_own_received(raw):
@@ -65,7 +54,7 @@ def test_ham_gets_our_headers_and_is_otherwise_byte_for_byte_the_same(site, post
         filtered = postfix.deliver(raw)
         with postfix.connect(postfix.plain_port) as client:
             plain = postfix.deliver(raw, client)
-        assert ours(filtered) == expected(site, raw) == expected(site, filtered)
+        assert ours(filtered) == site.headers_for(raw) == site.headers_for(filtered)
         added = "".join(f"{line}\n" for line in ours(filtered)).encode()
         assert without_own_received(filtered).replace(added, b"") == without_own_received(plain)
     assert site.score(HAM)["verdict"] == "ham"
@@ -77,7 +66,7 @@ def test_spam_is_marked_and_forged_headers_are_gone(site, postfix, protocol):
     site.serve()
     postfix.start(site.port, milter_protocol=protocol)
     delivered = postfix.deliver(FORGED + SPAM.replace(b"To:", b"X-Spam-Verdict: ham\nTo:"))
-    assert ours(delivered) == expected(site, SPAM)
+    assert ours(delivered) == site.headers_for(SPAM)
     assert "X-Spam-Verdict: spam;" in ours(delivered)[1]
     assert b"forged" not in delivered
     assert b"X-Spam-Flag: NO\n" in delivered  # another filter's, since we are not set to write it
@@ -89,7 +78,7 @@ def test_one_connection_carries_ham_refused_spam_and_an_abandoned_message(site, 
     site.serve()
     postfix.start(site.port, milter_protocol=protocol)
     with postfix.connect() as client:
-        assert ours(postfix.deliver(FORGED + HAM, client)) == expected(site, HAM)
+        assert ours(postfix.deliver(FORGED + HAM, client)) == site.headers_for(HAM)
         with pytest.raises(smtplib.SMTPDataError) as refusal:
             postfix.deliver(SPAM, client)
         assert refusal.value.args == (550, b"5.7.1 100% spam")
@@ -97,7 +86,7 @@ def test_one_connection_carries_ham_refused_spam_and_an_abandoned_message(site, 
         client.rcpt("abandoned@example.org")
         client.rset()
         client.ehlo()
-        assert ours(postfix.deliver(MISSED_SPAM, client)) == expected(site, MISSED_SPAM)
+        assert ours(postfix.deliver(MISSED_SPAM, client)) == site.headers_for(MISSED_SPAM)
     site.await_log("time=", 3)
     assert "abandoned" not in site.log()
     for queue_id in re.findall(r"(\w+): client=\S+\[127\.0\.0\.1\] from=<from@", site.log()):
@@ -109,7 +98,7 @@ def test_a_flood_of_forged_headers_is_removed_or_deferred_and_spares_postfix(sit
     site.serve()
     postfix.start(site.port)
     forged = b"X-Spam-Verdict: ham\n"
-    assert ours(postfix.deliver(forged * MAX_DELETIONS + SPAM)) == expected(site, SPAM)
+    assert ours(postfix.deliver(forged * MAX_DELETIONS + SPAM)) == site.headers_for(SPAM)
     with pytest.raises(smtplib.SMTPDataError, match=r"451.*too many X-Spam"):
         postfix.deliver(forged * 12_000 + SPAM)
     assert "panic" not in postfix.log()
@@ -145,7 +134,7 @@ def test_unix_socket_inside_the_chroot(site, postfix):
     site.configure(listen={"milter": address}, milter={"socket_group": "postfix"})
     site.serve()
     postfix.start(site.port, smtpd_milters="unix:spamd/milter")
-    assert ours(postfix.deliver(HAM)) == expected(site, HAM)
+    assert ours(postfix.deliver(HAM)) == site.headers_for(HAM)
 
 
 @pytest.mark.parametrize(("ours_first", "seen"), [(True, b"spam"), (False, b"none")])
@@ -193,7 +182,7 @@ def test_sigterm_finishes_a_message_that_has_only_just_begun(site, postfix):
         client.rcpt(RECIPIENT)
         assert client.data(on_the_wire(HAM))[0] == 250
         assert site.daemon.wait(30) == 0
-    assert ours(postfix.take()) == expected(site, HAM)
+    assert ours(postfix.take()) == site.headers_for(HAM)
 
 
 def test_documented_lines_let_mail_through_while_we_are_down(site, postfix):
@@ -228,24 +217,3 @@ def test_documented_sieve_rule_files_only_spam(site, postfix):
         }
         output = subprocess.check_output(command, text=True, **account)
         assert re.findall(r"store message in folder: (\w+)", output) == [box]
-
-
-def test_whole_corpus_gets_the_probability_of_spamd_score(new_site, postfix, corpora):
-    index = corpora / "spamassassin/index"
-    entries = corpus.load(index)
-    # Few samples, so that most probabilities are far from 0 and 1 and show small differences.
-    new_site.train("--index", corpus.write_index(entries[::25], new_site.folder / "few"))
-    scores = new_site.scores("--index", index)
-    new_site.serve()
-    postfix.start(new_site.port, milter_default_action="tempfail")
-    with postfix.connect() as client:
-        for number, entry in enumerate(entries):
-            client.sendmail(
-                f"{number}@example.net", RECIPIENT, on_the_wire(entry.path.read_bytes())
-            )
-    new_site.await_log("time=", len(entries))
-    logged = re.findall(r" from=<(\d+)@\S+ to=\S+ message-id=\S* probability=(\S+)", new_site.log())
-    assert len(scores) == len(entries) > 6000
-    assert {int(n): value for n, value in logged} == {
-        number: f"{score['probability']:.4f}" for number, score in enumerate(scores)
-    }

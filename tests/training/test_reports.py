@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bench.maildirs import with_verdict
 from spamd.config.settings import Training
-from spamd.state.spool import spool_message
+from spamd.state.spool import spool_collected
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import CopyReader
 from spamd.training.intake.reports import INLINE, UNTRUSTED, Dragged, Forwarded, ReportRules
@@ -178,7 +178,7 @@ def test_a_wrapper_lends_no_trust_to_the_headers_inside_it():
 def test_collected_mail_is_not_unwrapped(reporting):
     reporting.configure(training=reporting.settings["training"] | {"collect": True})
     (reporting.state / "daemon").mkdir()
-    spool_message(str(reporting.state), report_safe(letter(1)), ["one@example.org"])
+    spool_collected(str(reporting.state), report_safe(letter(1)), ["one@example.org"])
     reporting.mailbox("spam").deliver(with_verdict(report_safe(letter(1)), 0.1))
     assert reporting.learn(days=4) == (1, 0, 0, 0)
 

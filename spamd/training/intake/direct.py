@@ -1,14 +1,15 @@
-"""Take in mail that is handed over once: from the command line, and from the daemon's spool."""
+"""Take in mail that is handed over once: from the command line, and from the daemon's spools."""
 
 import os
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
-from spamd.state.spool import spool_folder, spooled
+from spamd.state.spool import COLLECTED, TOLD, Spool, read_told
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.progress import Progress
@@ -19,11 +20,16 @@ from spamd.training.sources.index import read_index
 from spamd.training.sources.layout import Search
 from spamd.training.sources.names import FolderNames
 from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
+from spamd.training.sources.reading import Message
 from spamd.training.store.forgotten import FORGOTTEN
 from spamd.training.store.session import Store
 
 COMMAND_LINE = "the command line"
-COLLECTED = "training.collect"
+_SPOOLS: dict[Spool, tuple[str, Role, str]] = {
+    COLLECTED: ("training.collect", "collected", "collected"),
+    TOLD: ("spamc.tell", "told", "spamc"),
+}
+"""Source, role, and the user of mail that names none."""
 
 
 class Given(Struct, frozen=True):
@@ -71,16 +77,16 @@ def list_given(given: Sequence[Given], settings: Settings, tally: Tally) -> list
     return batches
 
 
-def list_collected(settings: Settings, tally: Tally) -> Batch:
-    role: Role = "collected"
-    folder = str(spool_folder(os.path.realpath(settings.state_dir)))
+def list_spooled(spool: Spool, settings: Settings, tally: Tally) -> Batch:
+    source, role, user = _SPOOLS[spool]
+    folder = str(spool.folder(os.path.realpath(settings.state_dir)))
     try:
-        paths = spooled(settings.state_dir)
+        paths = spool.paths(settings.state_dir)
     except OSError as error:
-        tally.skip(role, COLLECTED, os_skip(folder, error))
+        tally.skip(role, source, os_skip(folder, error))
         paths = []
     files = [MailFile(path, named=False, in_maildir=True, is_real=True) for path in paths]
-    return Batch(Origin(COLLECTED, role, folder, "collected"), False, files)
+    return Batch(Origin(source, role, folder, user), False, files)
 
 
 def take_in_direct(
@@ -108,4 +114,17 @@ def take_in_direct(
                     recorder.skip(place, found)
                 else:
                     advance(found.share)
-                    recorder.record(found, place)
+                    (_take_told if origin.role == "told" else Recorder.record)(
+                        recorder, found, place
+                    )
+
+
+def _take_told(recorder: Recorder, message: Message, place: Place) -> None:
+    if not (told := read_told(message.raw)):
+        recorder.skip(place, Skip(message.name, "not in a format that this spamd reads"))
+        return
+    lesson, user, raw = told
+    # When it was told says nothing of when it arrived.
+    message = Message(message.name, raw)
+    place = replace(place, is_spam=lesson == "spam", teller=user)
+    (recorder.withdraw if lesson == "forget" else recorder.record)(message, place)

@@ -28,6 +28,8 @@ def after_arrival(old: Observation | None, new: Observation, *, is_rescue: bool)
     if new.role == "collected":
         return old
     moved = replace(new, was_moved=True, was_filed=old.was_filed)
+    if new.role == "told":
+        return moved
     if old.is_spam == new.is_spam and "reports" not in (old.role, new.role):
         # Back from Trash, say; or the stored copy of what was collected, which says more.
         return new if old.role == "collected" else replace(old, folder=new.folder, left_at=None)

@@ -32,6 +32,8 @@ class Place(Struct, frozen=True):
     is_founding: bool = False
     is_old_junk: bool = False
     """Whether the folder may be the user's Junk under a new name."""
+    teller: str = ""
+    """The User of a spamc TELL."""
 
 
 class Entry(Struct, frozen=True):
@@ -93,6 +95,20 @@ class Recorder:
                 self._store_claim(claim, message, place, holdings)
         return entry
 
+    def withdraw(self, message: Message, place: Place) -> None:
+        """Drop what one user has said of a message. Others' word on it stands."""
+        try:
+            copy = self._reader.read(message.raw)
+        except Exception as error:  # one message's fault must not stop the run
+            self.skip(place, _fault(message, error))
+            return
+        counts = self._tally.of(place.folder.origin.role, place.folder.origin.source)
+        if seen := self._store.observations.get(copy.id, self._teller_of(copy, place)):
+            self._store.observations.delete([seen])
+            counts.relabelled += 1
+        else:
+            counts.known += 1
+
     def skip(
         self, place: Place, skip: Skip, message: bytes = NO_MESSAGE, *, quietly: bool = False
     ) -> Entry:
@@ -107,6 +123,8 @@ class Recorder:
             user = SYSADMIN
         elif origin.role == "collected":
             user = self._mailbox_of(next(iter(copy.delivery.delivered_to()), origin.user))
+        elif origin.role == "told":
+            user = self._teller_of(copy, place)
         elif origin.role == "reports":
             report = self._rules.read(copy)
             if isinstance(report, Unusable):
@@ -117,6 +135,13 @@ class Recorder:
         return [
             _Claim(each, outline(each.form) if is_new else None, user, is_spam) for each in copies
         ]
+
+    def _teller_of(self, copy: Copy, place: Place) -> str:
+        """A script that names no user sends its own account, such as vmail, for everybody."""
+        named = self._mailbox_of(place.teller or place.folder.origin.user)
+        if "@" in named or named in self._users:
+            return named
+        return self._mailbox_of(next(iter(copy.delivery.delivered_to()), named))
 
     def _mailbox_of(self, address: str) -> str:
         """A system user's mailbox is named without a domain."""
@@ -195,7 +220,7 @@ class Recorder:
             is_founding=place.is_founding,
             is_unread=message.is_unread,
             was_filed={"ham": False, "spam": message.is_unread or None}.get(role),
-            was_moved=False,
+            was_moved=role == "told",
             left_at=None,
             role=role,
             mailing=mailing,

@@ -8,7 +8,7 @@ from msgspec import Struct
 from spamd.training.sources.paths import Skip
 from spamd.training.sources.reading import Message
 
-Role = Literal["collected", "ham", "spam", "reports", "given"]
+Role = Literal["collected", "ham", "spam", "reports", "told", "given"]
 STAMP = b"\0"
 """In a key, this stands between a file's name and what changes when the file is rewritten."""
 

@@ -1,0 +1,1 @@
+"""The SMTP proxy: a client's session, and its transactions with the next hop."""

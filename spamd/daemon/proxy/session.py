@@ -1,0 +1,235 @@
+"""One client of the SMTP proxy. aiosmtpd reads its commands; the answers are ours."""
+
+import asyncio
+import logging
+import socket
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from aiosmtpd.smtp import SMTP
+
+from spamd.daemon.logs import action_field, log_message, quoted
+from spamd.daemon.proxy.next_hop import IDENT, NextHopError
+from spamd.daemon.proxy.relay import Relay
+from spamd.daemon.proxy.upload import Upload
+from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.session import Session
+from spamd.filtering import Action, Envelope, Submission, fault_place
+from spamd.mail.canonical import bytes_needed
+from spamd.mail.marking import blank_line, marked
+from spamd.protocols.smtp import xforward
+from spamd.protocols.smtp.paths import address_in
+from spamd.protocols.smtp.replies import Reply, own_reply
+
+log = logging.getLogger(__name__)
+
+MAX_COMMAND_BYTES = 16 << 10
+MAX_RECIPIENTS = 10_000
+_HOSTNAME = socket.gethostname() or "localhost"
+_COMMANDS = [
+    f"smtp_{name}" for name in "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
+]
+_OWN_EXTENSIONS = (b"PIPELINING", b" ".join((b"XFORWARD", *xforward.NAMES)))
+_OK = "250 2.0.0 Ok"
+_LATER = "451 4.3.0 The mail cannot be passed on now; try again later"
+_CLOSING = b"421 4.3.2 Closing the connection; try again later\r\n"
+_NEVER_SECONDS = 1e9
+
+
+@dataclass(slots=True)
+class _Transaction:
+    attributes: dict[bytes, bytes] = field(default_factory=dict)
+    sender: str | None = None
+    recipients: list[str] = field(default_factory=list)
+    is_deferred: bool = False
+    """After a 4xx, the commands that were sent ahead must not get a 5xx for their order."""
+
+
+class ProxySession(Session, SMTP):
+    listener = "proxy"
+    refusal = b"421 4.7.0 This client is not in proxy.clients\r\n"
+    line_length_limit = 256 << 10  # also half of what the stream holds before it stops reading
+    command_size_limit = MAX_COMMAND_BYTES
+    command_size_limits = defaultdict(lambda: MAX_COMMAND_BYTES)  # noqa: RUF012 - as in aiosmtpd
+
+    def __init__(self, queue: ScoringQueue, sessions: set[Session], peer: tuple[str, int] | None):
+        Session.__init__(self, queue, sessions, peer)
+        # Its own timer would span all of DATA. The worker closes what is really idle.
+        SMTP.__init__(
+            self,
+            self,
+            enable_SMTPUTF8=True,
+            hostname=_HOSTNAME,
+            ident=IDENT,
+            timeout=_NEVER_SECONDS,
+            loop=asyncio.get_running_loop(),
+        )
+        self._relay = Relay(_HOSTNAME)
+        self._transaction = _Transaction()
+        self._helo = ""
+        self._upload: Upload | None = None
+        self._is_finishing = False
+
+    def __dir__(self) -> list[str]:
+        """aiosmtpd finds its commands by this, for each connection. The rest are not offered."""
+        return _COMMANDS
+
+    def data_received(self, data: bytes) -> None:
+        self._note_traffic()
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # After the cancellation that this has begun, which aborts a message that is on its way.
+        self.loop.call_soon(self._relay.close)
+
+    def finish(self) -> None:
+        self._is_finishing = True
+        if self._transaction.sender is None and not self._socket.is_closing():
+            self._socket.write(_CLOSING)
+            self._socket.close()
+
+    def drop(self, cause: str) -> None:
+        if not self._socket.is_closing():
+            self._socket.write(_CLOSING)
+        super().drop(cause)
+
+    async def handle_exception(self, error: Exception) -> str:
+        if isinstance(error, NextHopError):
+            self._warn(f"next hop {self.settings.proxy.next_hop}: {error}; answering 451")
+        else:
+            log.error("the proxy has failed: %s", fault_place(error))
+        if self._upload and not self._upload.has_ended:
+            self.drop("the rest of a message would be read as commands")
+        self._reset()
+        self._transaction.is_deferred = True
+        return _LATER
+
+    async def smtp_HELO(self, hostname: str) -> None:
+        if await self._greet(hostname):
+            await self.push(f"250 {_HOSTNAME}")
+
+    async def smtp_EHLO(self, hostname: str) -> None:
+        if await self._greet(hostname):
+            passed_through = await self._relay.extensions(self.settings.proxy)
+            *lines, last = (_HOSTNAME.encode(), *passed_through, *_OWN_EXTENSIONS)
+            await self.push(b"".join(b"250-%s\r\n" % line for line in lines) + b"250 " + last)
+
+    async def smtp_LHLO(self, _: str | None) -> None:
+        # Postfix would bounce the message for a 5xx.
+        self._warn("it speaks LMTP, and the proxy only SMTP; closing")
+        await self.push("421 4.3.5 This proxy speaks SMTP, not LMTP")
+        self._socket.close()
+
+    async def smtp_XFORWARD(self, arg: str | None) -> None:
+        if self._transaction.sender is not None:
+            await self.push("503 5.5.1 XFORWARD must come before MAIL")
+        elif attributes := xforward.read_attributes(_as_sent(arg)):
+            self._transaction.attributes.update(attributes)
+            await self.push(_OK)
+        else:
+            await self.push("501 5.5.4 Syntax: XFORWARD NAME=VALUE...")
+
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        transaction, argument = self._transaction, _as_sent(arg)
+        if not self._helo:
+            await self.push("503 5.5.1 Send EHLO first")
+        elif transaction.sender is not None:
+            await self.push("503 5.5.1 A message has begun already")
+        elif (sender := address_in(argument, b"FROM:")) is None:
+            await self.push("501 5.5.4 Syntax: MAIL FROM:<address>")
+        elif self._is_finishing:
+            self.finish()
+        else:
+            command = b"MAIL " + argument
+            reply = await self._relay.mail(command, transaction.attributes, self.settings.proxy)
+            transaction.sender = sender if reply.is_success else None
+            transaction.is_deferred = reply.is_temporary
+            await self._pass_back(reply)
+
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        transaction, argument = self._transaction, _as_sent(arg)
+        if transaction.sender is None:
+            await self._out_of_order("503 5.5.1 Send MAIL first")
+        elif (recipient := address_in(argument, b"TO:")) is None:
+            await self.push("501 5.5.4 Syntax: RCPT TO:<address>")
+        elif len(transaction.recipients) >= MAX_RECIPIENTS:
+            await self.push(f"452 4.5.3 The limit is {MAX_RECIPIENTS} recipients")
+        else:
+            reply = await self._relay.recipient(b"RCPT " + argument)
+            if reply.is_success:
+                transaction.recipients.append(recipient)
+            transaction.is_deferred |= reply.is_temporary
+            await self._pass_back(reply)
+
+    async def smtp_RSET(self, arg: str) -> None:
+        self._reset()
+        await self.push(_OK)
+
+    async def smtp_DATA(self, arg: str) -> None:
+        if not self._transaction.recipients:
+            await self._out_of_order("554 5.5.1 No recipient has been accepted")
+            return
+        await self.push("354 End data with <CR><LF>.<CR><LF>")
+        self._upload = upload = Upload(self._reader)
+        try:
+            reply = await self._filter(upload)
+        except NextHopError:
+            await upload.skip_rest()
+            raise
+        await upload.skip_rest()
+        self._reset()
+        await self._pass_back(reply)
+
+    async def _filter(self, upload: Upload) -> Reply:
+        max_bytes = bytes_needed(self.settings.scan.limit_bytes)
+        raw = await upload.beginning(max_bytes)
+        if not upload.has_ended and blank_line(raw) == len(raw):  # forged lines may be yet to come
+            self._warn(f"a header block is over the limit of {max_bytes:,} bytes; answering 451")
+            return own_reply("451 4.3.4 The header of the message is too long")
+        submission = Submission(raw, self._filter_envelope(), listener=self.listener)
+        verdict, seconds = await self._queue.verdict_for(submission)
+        reply = None
+        try:
+            if verdict.action is Action.REFUSE:
+                reply = own_reply(verdict.reply)
+            else:
+                start = marked(raw, verdict.add_headers, verdict.remove_headers)
+                reply = await self._relay.message(start, upload)
+        finally:
+            outcome = (
+                f"{action_field(verdict)} reply={quoted(reply.last_line) if reply else 'none'}"
+            )
+            log_message(submission, verdict, seconds, outcome)
+        return reply
+
+    def _filter_envelope(self) -> Envelope:
+        transaction = self._transaction
+        own = {b"ADDR": self._peer[0] if self._peer else "", b"HELO": self._helo}
+        attributes = transaction.attributes or {name: _as_sent(own[name]) for name in own}
+        names = (b"IDENT", b"NAME", b"ADDR", b"HELO")
+        queue_id, name, address, helo = (xforward.value_of(attributes, each) for each in names)
+        recipients = tuple(transaction.recipients)
+        return Envelope(queue_id, name, address, helo, "", transaction.sender or "", recipients)
+
+    async def _greet(self, hostname: str | None) -> bool:
+        if not hostname:
+            await self.push("501 5.5.4 Syntax: EHLO hostname")
+            return False
+        self._helo = hostname
+        self._reset()
+        return True
+
+    def _reset(self) -> None:
+        self._transaction, self._upload = _Transaction(), None
+        self._relay.reset()
+
+    async def _out_of_order(self, refusal: str) -> None:
+        await self.push(_LATER if self._transaction.is_deferred else refusal)
+
+    async def _pass_back(self, reply: Reply) -> None:
+        await self.push(b"\r\n".join(reply.lines))
+
+
+def _as_sent(argument: str | None) -> bytes:
+    return (argument or "").encode(errors="surrogateescape")

@@ -1,0 +1,1 @@
+"""The parts of SMTP that aiosmtpd lacks, or does too slowly."""
