@@ -1,4 +1,4 @@
-"""Measure spamd beside bogofilter and rspamd's Bayes, and print Markdown tables."""
+"""Measure spamd beside its peers, and print Markdown tables."""
 
 import argparse
 import os
@@ -13,19 +13,19 @@ from pathlib import Path
 from bench import corpus
 from bench.accuracy import by_label, replay
 from bench.corpus import Entry
-from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, Spamd
+from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd
 from bench.hostile import HOSTILE
-from bench.load import run_load
+from bench.listeners import time_milter, time_proxy, time_spamc
 from bench.modern import modern_mail
 from bench.simulation import USERS
 from bench.sites import simulate, time_runs
+from bench.tables import ROUNDS, heading, mark, row
 from spamd.classify.measures import one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 
-SECTIONS = ("accuracy", "train", "score", "milter", "hostile", "site", "scale")
-ROUNDS = 3
-_PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset")
+SECTIONS = ("accuracy", "train", "score", "milter", "proxy", "spamc", "hostile", "site", "scale")
+_PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset", "smtp-sink", "sa-learn")
 
 
 def main() -> None:
@@ -42,6 +42,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
         folder = Path(name)
+        folder.chmod(0o711)  # SpamAssassin will not work as root
         if not {"site", "scale"}.issuperset(sections):
             _beside_peers(sections, folder, entries)
         if "site" in sections:
@@ -69,7 +70,14 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
             _scoring(ours, bogofilter, entries, modern, heavy)
         if "milter" in sections:
             with ours.serving():
-                _milter(ours, rspamd, entries, modern, heavy)
+                time_milter(ours, rspamd, entries, modern, heavy)
+    if "proxy" in sections:
+        time_proxy(ours, entries, modern, heavy)
+    if "spamc" in sections:
+        spamassassin = SpamAssassin(folder / "spamassassin")
+        spamassassin.learn(entries)
+        with ours.serving(), spamassassin.serving():
+            time_spamc(ours, spamassassin, entries, modern, heavy)
     if "hostile" in sections:
         _hostile(ours, folder / "hostile")
 
@@ -80,12 +88,12 @@ def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
 
 
 def _accuracy(ours: Spamd, peers: list[Spamd | Bogofilter | Rspamd], entries: list[Entry]) -> None:
-    _heading("Filter", "1-AUC", "Pass mark")
+    heading("Filter", "1-AUC", "Pass mark")
     spam, ham = by_label(replay(ours, entries), entries)
     error = one_minus_auc(spam, ham)
-    _row(ours.name, f"{error:.3%}", _mark("at most 0.18%", error <= 0.0018))
+    row(ours.name, f"{error:.3%}", mark("at most 0.18%", error <= 0.0018))
     for peer in peers:
-        _row(peer.name, f"{one_minus_auc(*by_label(replay(peer, entries), entries)):.3%}", "")
+        row(peer.name, f"{one_minus_auc(*by_label(replay(peer, entries), entries)):.3%}", "")
     print()
     for threshold in (Thresholds().tag, 0.99, 0.999):
         cut = log_odds_of(threshold)
@@ -96,7 +104,7 @@ def _accuracy(ours: Spamd, peers: list[Spamd | Bogofilter | Rspamd], entries: li
 
 
 def _training(folder: Path, entries: list[Entry], modern: list[Entry]) -> None:
-    _heading("Training from nothing", "spamd", "bogofilter", "Ratio")
+    heading("Training from nothing", "spamd", "bogofilter", "Ratio")
     for title, files in (("The corpus", entries), ("1,000 modern", modern)):
         seconds = []
         for kind in (Spamd, Bogofilter):
@@ -105,13 +113,13 @@ def _training(folder: Path, entries: list[Entry], modern: list[Entry]) -> None:
             fresh.learn(files)
             seconds.append(time.perf_counter() - start)
         own, other = seconds
-        _row(title, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.2f}x")
+        row(title, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.2f}x")
 
 
 def _scoring(
     ours: Spamd, peer: Bogofilter, entries: list[Entry], modern: list[Entry], heavy: list[Entry]
 ) -> None:
-    _heading("Scoring files", "spamd", "bogofilter", "Ratio", "Pass mark")
+    heading("Scoring files", "spamd", "bogofilter", "Ratio", "Pass mark")
     for title, files, least in (
         ("30,000 from the corpus", list(islice(cycle(entries), 30_000)), 1.5),
         ("1,000 modern", modern, 0),
@@ -120,59 +128,27 @@ def _scoring(
     ):
         rounds = [[each.time_scoring(files) for each in (ours, peer)] for _ in range(ROUNDS)]
         own, other = map(statistics.median, zip(*rounds, strict=True))
-        mark = _mark(f"{least}x", other / own >= least) if least else ""
-        _row(title, f"{own:.3f} s", f"{other:.3f} s", f"{other / own:.2f}x", mark)
-
-
-def _milter(
-    ours: Spamd, peer: Rspamd, entries: list[Entry], modern: list[Entry], heavy: list[Entry]
-) -> None:
-    _heading("Milter", "At once", "spamd", "rspamd", "Ratio", "p99", "Generator busy", "Pass mark")
-    for title, files, concurrency, least in (
-        ("The corpus", entries, 16, 3),
-        ("The corpus", entries, 4, 0),
-        ("The corpus", entries, 1, 0),
-        ("Modern", modern, 16, 0),
-        ("Modern with 2 MB attached", heavy, 4, 0),
-    ):
-        messages = [entry.path.read_bytes() for entry in files]
-        rounds = [
-            [run_load(each.port, messages, concurrency) for each in (ours, peer)]
-            for _ in range(ROUNDS)
-        ]
-        own, other = (
-            sorted(loads, key=lambda load: load.per_second)[ROUNDS // 2]
-            for loads in zip(*rounds, strict=True)
-        )
-        ratio = own.per_second / other.per_second
-        _row(
-            title,
-            concurrency,
-            *(f"{load.per_second:,.0f}/s" for load in (own, other)),
-            f"{ratio:.2f}x",
-            f"{own.p99_seconds * 1000:.1f} against {other.p99_seconds * 1000:.1f} ms",
-            f"{own.generator_busy:.0%}",
-            _mark(f"{least}x", ratio >= least) if least else "",
-        )
+        wanted = mark(f"{least}x", other / own >= least) if least else ""
+        row(title, f"{own:.3f} s", f"{other:.3f} s", f"{other / own:.2f}x", wanted)
 
 
 def _hostile(ours: Spamd, folder: Path) -> None:
-    _heading("Hostile message", "Time in `spamd score`, less its start")
+    heading("Hostile message", "Time in `spamd score`, less its start")
     messages = ((True, raw) for raw in (b"", *(make() for make in HOSTILE.values())))
     empty, *times = (
         min(ours.time_scoring([entry]) for _ in range(ROUNDS))
         for entry in corpus.write_messages(messages, folder)
     )
     for title, seconds in zip(HOSTILE, times, strict=True):
-        _row(title, f"{max(seconds - empty, 0) * 1000:.0f} ms")
+        row(title, f"{max(seconds - empty, 0) * 1000:.0f} ms")
 
 
 def _site(peer: Bogofilter, entries: list[Entry]) -> None:
-    _heading(
+    heading(
         "Simulated site", "1-AUC", "By seed", "Ham flagged", "Spam missed", "Refused", "Pass mark"
     )
     perfect = one_minus_auc(*by_label(replay(peer, entries), entries))
-    _row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
+    row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
     cut = log_odds_of(Thresholds().tag)
     for rogue, results in simulate(entries).items():
         errors, flagged, missed = [], [], []
@@ -183,40 +159,26 @@ def _site(peer: Bogofilter, entries: list[Entry]) -> None:
             flagged.append((ham[is_honest] >= cut).mean())
             missed.append((spam < cut).mean())
         error, ham_share = statistics.mean(errors), statistics.mean(flagged)
-        _row(
+        row(
             "spamd, one user reports all ham" if rogue else "spamd",
             f"{error:.3%}",
             f"{min(errors):.2%} to {max(errors):.2%}",
             f"{ham_share:.2%}",
             f"{statistics.mean(missed):.1%}",
             f"{sum(result.refusals for result in results)} runs",
-            _mark("under 1% flagged", ham_share < 0.01)
+            mark("under 1% flagged", ham_share < 0.01)
             if rogue
-            else _mark("bogofilter's", error <= perfect),
+            else mark("bogofilter's", error <= perfect),
         )
 
 
 def _scale(folder: Path, entries: list[Entry]) -> None:
-    _heading("Messages", "First run", "Nothing new", "After one report", "Pass mark")
+    heading("Messages", "First run", "Nothing new", "After one report", "Pass mark")
     for count in (10_000, 100_000):
         first, again, _ = timings = time_runs(entries, count, folder / f"scale-{count}")
         is_met = first.seconds <= 120 and first.megabytes <= 1000 and again.seconds <= 5
-        mark = _mark("120 s, 1 GB and 5 s", is_met) if count == 100_000 else ""
-        _row(f"{count:,}", *(f"{t.seconds:.1f} s, {t.megabytes:.0f} MB" for t in timings), mark)
-
-
-def _mark(mark: str, met: bool) -> str:
-    return f"{mark}: {'met' if met else 'MISSED'}"
-
-
-def _heading(*titles: str) -> None:
-    print()
-    _row(*titles)
-    _row(*["---"] * len(titles))
-
-
-def _row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        wanted = mark("120 s, 1 GB and 5 s", is_met) if count == 100_000 else ""
+        row(f"{count:,}", *(f"{t.seconds:.1f} s, {t.megabytes:.0f} MB" for t in timings), wanted)
 
 
 main()

@@ -1,10 +1,12 @@
-"""The three filters behind one interface, each run as its users run it."""
+"""spamd and its peers, each run as its users run it."""
 
 import http.client
 import json
 import os
+import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,9 +16,10 @@ from string import Template
 from bench.corpus import Entry, write_index
 from bench.ports import free_port, is_listening
 
-# What is measured runs on one core; the load generator and rspamd's Redis share another.
+# What is measured runs on one core; the load generator and any helper share another.
 SERVER_CORE, *_others = sorted(os.sched_getaffinity(0))
 CLIENT_CORE = _others[-1] if _others else SERVER_CORE
+_AS_NOBODY = [] if os.geteuid() else ["-u", "nobody"]
 
 
 class Spamd:
@@ -24,11 +27,13 @@ class Spamd:
 
     def __init__(self, folder: Path, classifier: str = "weighted") -> None:
         folder.mkdir()
-        self.port = free_port()
+        self.port, self.proxy_port, self.spamc_port, self.next_hop = (free_port() for _ in "1234")
         self._folder = folder
         self._config = folder / "spamd.yaml"
         self._config.write_text(
             f"state_dir: state\nworkers: 1\nlisten:\n  milter: 127.0.0.1:{self.port}\n"
+            f"  proxy: 127.0.0.1:{self.proxy_port}\n  spamc: 127.0.0.1:{self.spamc_port}\n"
+            f"proxy:\n  next_hop: 127.0.0.1:{self.next_hop}\n"
             f"training:\n  classifier: {classifier}\n"
         )
 
@@ -47,10 +52,16 @@ class Spamd:
         return _timed(self._command("score", "--index", index), "", len(entries))
 
     @contextmanager
-    def serving(self) -> Iterator[None]:
-        with _server(self._command("serve"), SERVER_CORE, self._folder / "log"):
-            _await_port(self.port, self._folder / "log")
-            yield
+    def serving(self) -> Iterator[int]:
+        """Gives the worker's process id."""
+        log = self._folder / "log"
+        with _server(self._command("serve"), SERVER_CORE, log) as pid:
+            _await_port(self.spamc_port, log)
+            with socket.create_connection(("127.0.0.1", self.proxy_port)) as client:
+                client.recv(1)  # the worker's greeting
+            yield int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        if "unscored" in log.read_text():
+            raise RuntimeError("spamd has left mail unscored")
 
     def _command(self, name: str, *arguments: object) -> list[object]:
         return [sys.executable, "-m", "spamd", name, "-c", self._config, *arguments]
@@ -123,6 +134,59 @@ class Rspamd:
             connection.close()
 
 
+class SpamAssassin:
+    """Its daemon, with one child and Bayes alone."""
+
+    def __init__(self, folder: Path) -> None:
+        self.port = free_port()
+        self._folder = folder
+        for name in ("rules", "site", "bayes"):
+            (folder / name).mkdir(parents=True)
+        (folder / "bayes").chmod(0o777)
+        template = Template(Path(__file__).with_name("spamassassin.cf").read_text())
+        (folder / "rules/bayes.cf").write_text(template.substitute(folder=folder))
+        self._options = ["-L", f"--configpath={folder}/rules", f"--siteconfigpath={folder}/site"]
+
+    def learn(self, entries: Sequence[Entry]) -> None:
+        for is_spam, option in ((True, "--spam"), (False, "--ham")):
+            listing = self._folder / "paths"
+            listing.write_text(_paths([entry for entry in entries if entry.is_spam == is_spam]))
+            _run(["sa-learn", *self._options, "-p", os.devnull, option, "-f", listing])
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        log = self._folder / "log"
+        command = ["/usr/sbin/spamd", *self._options, f"--listen=127.0.0.1:{self.port}", "-x"]
+        command += ["--max-children=1", "--max-conn-per-child=1000000", "--syslog=stderr"]
+        with _server([*command, *_AS_NOBODY], SERVER_CORE, log):
+            _await_port(self.port, log)
+            yield
+        if "BAYES_SPAM" not in log.read_text():
+            raise RuntimeError("SpamAssassin has not used its Bayes classifier")
+
+
+@contextmanager
+def smtp_sink(port: int) -> Iterator[None]:
+    """Postfix's server that takes all mail and keeps none."""
+    command = ["smtp-sink", *_AS_NOBODY, "-m", 1000, f"127.0.0.1:{port}", 1000]
+    with _server(command, CLIENT_CORE, Path(os.devnull)):
+        _await_port(port, Path(os.devnull))
+        yield
+
+
+@contextmanager
+def stock_proxy(next_hop: int) -> Iterator[int]:
+    """Gives its port. It answers 250 whatever happens, so only its log can show a failure."""
+    port = free_port()
+    command = [sys.executable, Path(__file__).with_name("stock_proxy.py"), port, next_hop]
+    with tempfile.NamedTemporaryFile() as log:
+        with _server(command, SERVER_CORE, Path(log.name)):
+            _await_port(port, Path(log.name))
+            yield port
+        if faults := log.read(2000):
+            raise RuntimeError(f"aiosmtpd's proxy has failed: {faults!r}")
+
+
 def _paths(entries: Sequence[Entry]) -> str:
     return "".join(f"{entry.path}\n" for entry in entries)
 
@@ -146,13 +210,13 @@ def _timed(command: Sequence[object], given: str, results: int) -> float:
 
 
 @contextmanager
-def _server(command: Sequence[object], core: int, log: Path) -> Iterator[None]:
+def _server(command: Sequence[object], core: int, log: Path) -> Iterator[int]:
     with (
         log.open("ab") as output,
         subprocess.Popen(pinned(command, core), stdout=output, stderr=output) as server,
     ):
         try:
-            yield
+            yield server.pid
         finally:
             server.terminate()
 

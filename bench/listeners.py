@@ -1,0 +1,140 @@
+"""Time the daemon's three listeners, each beside its peer."""
+
+import base64
+import binascii
+import random
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench.corpus import Entry
+from bench.filters import Rspamd, SpamAssassin, Spamd, smtp_sink, stock_proxy
+from bench.load import Workload, by_milter, by_smtp, by_spamc, run_load
+from bench.tables import ROUNDS, heading, mark, row
+
+_COLUMNS = ("Ratio", "p99", "Generator busy", "Pass mark")
+_LARGE_BYTES = 25_000_000
+_LONG_LINE = re.compile(rb"(?m)^.{998}")
+
+Entries = Sequence[Entry]
+
+
+def time_milter(
+    ours: Spamd, peer: Rspamd, corpus: Entries, modern: Entries, heavy: Entries
+) -> None:
+    heading("Milter", "At once", "spamd", "rspamd", *_COLUMNS)
+    for title, files, concurrency, least in (
+        ("The corpus", corpus, 16, 3),
+        ("The corpus", corpus, 4, 0),
+        ("The corpus", corpus, 1, 0),
+        ("Modern", modern, 16, 0),
+        ("Modern with 2 MB attached", heavy, 4, 0),
+    ):
+        workloads = {each.port: by_milter(each.port, _read(files)) for each in (ours, peer)}
+        _compare(title, workloads, concurrency, least)
+
+
+def time_proxy(ours: Spamd, corpus: Entries, modern: Entries, heavy: Entries) -> None:
+    heading("Proxy", "At once", "spamd", "aiosmtpd", *_COLUMNS)
+    with smtp_sink(ours.next_hop):
+        with ours.serving(), stock_proxy(ours.next_hop) as peer:
+            for title, files, per_connection, concurrency, least in (
+                ("The corpus", corpus, 1, 16, 2),
+                ("The corpus", corpus, 1, 4, 0),
+                ("The corpus", corpus, 1, 1, 0),
+                ("The corpus, 20 messages a connection", corpus, 20, 16, 0),
+                ("Modern", modern, 1, 16, 0),
+                ("Modern with 2 MB attached", heavy[:20], 1, 4, 0),
+            ):
+                # aiosmtpd refuses the others.
+                messages = [raw for raw in _read(files) if not _LONG_LINE.search(raw)]
+                workloads = dict.fromkeys(
+                    (ours.proxy_port, peer), by_smtp(messages, per_connection)
+                )
+                _compare(title, workloads, concurrency, least)
+        _time_large(ours, _read(corpus[:100]))
+
+
+def time_spamc(
+    ours: Spamd, peer: SpamAssassin, corpus: Entries, modern: Entries, heavy: Entries
+) -> None:
+    heading("spamc CHECK", "At once", "spamd", "SpamAssassin", *_COLUMNS)
+    for title, files, concurrency, least in (
+        ("The corpus, every third", corpus[::3], 16, 20),
+        ("The corpus, every third", corpus[::3], 1, 0),
+        ("Modern", modern[:200], 16, 0),
+        ("Modern with 2 MB attached", heavy[:20], 4, 0),
+    ):
+        workloads = dict.fromkeys((ours.spamc_port, peer.port), by_spamc(_read(files)))
+        _compare(title, workloads, concurrency, least)
+
+
+def _read(entries: Entries) -> list[bytes]:
+    return [entry.path.read_bytes() for entry in entries]
+
+
+def _compare(title: str, workloads: dict[int, Workload], concurrency: int, least: int) -> None:
+    """`workloads` are by port: ours, then the peer's."""
+    rounds = [[run_load(*each, concurrency) for each in workloads.items()] for _ in range(ROUNDS)]
+    own, other = (
+        sorted(loads, key=lambda load: load.per_second)[ROUNDS // 2]
+        for loads in zip(*rounds, strict=True)
+    )
+    ratio = own.per_second / other.per_second
+    row(
+        title,
+        concurrency,
+        *(f"{load.per_second:,.0f}/s" for load in (own, other)),
+        f"{ratio:.2f}x",
+        f"{own.p99_seconds * 1000:.1f} against {other.p99_seconds * 1000:.1f} ms",
+        f"{own.generator_busy:.0%}",
+        mark(f"{least}x", ratio >= least) if least else "",
+    )
+
+
+def _time_large(ours: Spamd, warm_up: list[bytes]) -> None:
+    heading("Through the proxy", "Time", "Memory added", "Pass mark")
+    for title, raw in _large_messages():
+        workload = by_smtp([raw])
+        with ours.serving() as worker:  # a new one, with no memory left over from the last
+            run_load(ours.proxy_port, by_smtp(warm_up), 1)
+            Path(f"/proc/{worker}/clear_refs").write_text("5")  # resets the peak
+            before = _peak_bytes(worker)
+            rates = [run_load(ours.proxy_port, workload, 1).per_second for _ in range(ROUNDS)]
+            added = _peak_bytes(worker) - before
+        seconds = 1 / statistics.median(rates)
+        is_met = seconds < 0.5 and added <= 2 * len(raw)
+        wanted = mark("0.5 s and twice its size", is_met) if len(raw) <= _LARGE_BYTES else ""
+        row(title, f"{seconds:.2f} s", f"{added / 1e6:.0f} MB", wanted)
+
+
+def _large_messages() -> Iterator[tuple[str, bytes]]:
+    rng = random.Random(0)
+    words = [rng.randbytes(rng.randint(1, 5)).hex() + rng.choice("  .,é") for _ in range(50_000)]
+    text = "\n".join(" ".join(rng.choices(words, k=8)) for _ in range(500_000)).encode()
+    encoded = base64.encodebytes(rng.randbytes(_LARGE_BYTES * 3 // 4))
+    attachment = (
+        b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHere it is.\n--b\n"
+        b"Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n\n"
+    )
+    for title, raw in (
+        ("25 MB attachment", attachment + encoded),
+        ("25 MB of text", b"Content-Type: text/plain; charset=utf-8\n\n" + text),
+        (
+            "25 MB of base64 text",
+            b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(text),
+        ),
+        (
+            "25 MB of quoted-printable HTML",
+            b"Content-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n\n"
+            + binascii.b2a_qp(text.replace(b"\n", b"<br>\n")),
+        ),
+    ):
+        yield title, raw[:_LARGE_BYTES]
+    yield "250 MB attachment", attachment + encoded * 10
+
+
+def _peak_bytes(process: int) -> int:
+    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(kilobytes) * 1024
