@@ -28,6 +28,8 @@ class NextHop(socketserver.ThreadingTCPServer):
         self.extensions = EXTENSIONS
         self.answers = {}
         """By the beginning of a command; b"." is the final dot, and b"greeting" comes first."""
+        self.once = {}
+        """By verb, for the next such command only."""
         self.commands = []
         self.messages = []
         """As they were on the wire, without the final dot."""
@@ -76,6 +78,7 @@ class _Dialogue(socketserver.StreamRequestHandler):
     def _answer(self, command, usual):
         answers = self.server.answers
         answer = next((answers[key] for key in answers if command.startswith(key)), usual)
+        answer = self.server.once.pop(command[:4], answer)
         if answer == HANG_UP:
             raise ConnectionAbortedError
         if answer != SILENCE:

@@ -28,6 +28,9 @@ class _Formatter(logging.Formatter):
 
 
 def start_logging() -> None:
+    # What no line shows need not be gathered for each; the logging manual names these switches.
+    logging.logThreads = logging.logMultiprocessing = False
+    logging._srcfile = None
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])

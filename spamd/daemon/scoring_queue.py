@@ -10,7 +10,7 @@ from spamd.filtering import Filter, Submission, Verdict
 
 OnVerdict = Callable[[Verdict, float], None]
 """It also gets the seconds that the message has waited."""
-_MAX_WAIT_SECONDS = 0.002
+_MAX_WAIT_SECONDS = 0.01
 
 
 class ScoringQueue:

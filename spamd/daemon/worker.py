@@ -1,6 +1,7 @@
 """A worker process: serves connections until it is told to stop, or its supervisor is gone."""
 
 import asyncio
+import gc
 import signal
 import socket
 import time
@@ -20,6 +21,8 @@ from spamd.daemon.session import Gate, Session
 from spamd.daemon.spamc_session import SpamcSession
 from spamd.filtering import Filter
 
+_OBJECTS_A_COLLECTION = 10_000
+"""At Python's 700, each connection's objects are searched several times while they are in use."""
 _SESSIONS = (MilterSession, ProxySession, SpamcSession)
 
 
@@ -29,6 +32,7 @@ def run_worker(
     # These reach the whole process group, from a terminal or pkill. The supervisor acts on them.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     uvloop.run(_serve(listeners, supervisor, first))
 
 

@@ -104,7 +104,7 @@ def test_a_reply_is_read_to_its_last_line_and_holds_no_control_characters():
     for size in range(len(data)):
         assert split_reply(data[:size]) == (None, data[:size])
     reply, rest = split_reply(data + b"421")
-    assert (reply.code, reply.lines[2:], rest) == (250, [b"250-x  y", b"250"], b"421")
+    assert (reply, rest) == ((250, b"250-a\r\n250-size 10\r\n250-x  y\r\n250"), b"421")
     assert extensions_in(reply) == {b"SIZE": [b"10"], b"X": [b"Y"]}
 
 

@@ -5,10 +5,12 @@ import os
 from typing import cast
 
 from spamd.config.addresses import host_and_port, unix_path
+from spamd.daemon.proxy.deadline import Deadline
 from spamd.protocols.smtp.replies import Reply, ReplyError, extensions_in, split_reply
 
 IDENT = "ESMTP spamd proxy"
 """In our greeting, by which a proxy that is its own next hop knows itself."""
+_TOO_SLOW = "no answer within proxy.timeout"
 
 
 class NextHopError(Exception):
@@ -21,6 +23,9 @@ class NextHop(asyncio.Protocol):
     def __init__(self, address: str) -> None:
         self.address = address
         self.extensions: dict[bytes, list[bytes]] = {}
+        self.messages = 0
+        """How many it has taken."""
+        self.deadline = Deadline(lambda: self.abort(_TOO_SLOW))
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
         self._fault = ""
@@ -34,12 +39,16 @@ class NextHop(asyncio.Protocol):
     def is_open(self) -> bool:
         return not self._fault
 
-    async def open(self, hostname: str) -> None:
+    async def open(self, hostname: str, due: float) -> None:
+        self.deadline.set(due)
         try:
-            if path := unix_path(self.address):
-                await self._loop.create_unix_connection(lambda: self, path)
-            else:
-                await self._loop.create_connection(lambda: self, *host_and_port(self.address))
+            async with asyncio.timeout_at(due):
+                if path := unix_path(self.address):
+                    await self._loop.create_unix_connection(lambda: self, path)
+                else:
+                    await self._loop.create_connection(lambda: self, *host_and_port(self.address))
+        except TimeoutError:
+            raise NextHopError(_TOO_SLOW) from None
         except OSError as error:
             is_system_error = error.errno is not None and error.errno > 0
             cause = os.strerror(error.errno or 0) if is_system_error else error.strerror or error
@@ -76,6 +85,7 @@ class NextHop(asyncio.Protocol):
     def abort(self, cause: str = "closed") -> None:
         """A message that has not had its final dot is then not delivered."""
         self._fault = self._fault or cause
+        self.deadline.cancel()
         self._writable.set()
         if not self._reply.done():
             self._reply.set_result(None)

@@ -1,11 +1,11 @@
 """Pass one client's transactions to the next hop, live. Nothing is queued."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Iterator
 
 from spamd.config.settings import Proxy
 from spamd.daemon.proxy.next_hop import NextHop, NextHopError, expect
+from spamd.daemon.proxy.spares import Spares
 from spamd.daemon.proxy.upload import Upload
 from spamd.protocols.smtp import xforward
 from spamd.protocols.smtp.data import DataWriter
@@ -20,7 +20,10 @@ _BLOCK_BYTES = 256 << 10
 class Relay:
     """A method that raises NextHopError, or is cancelled, has ended the transaction."""
 
-    def __init__(self, hostname: str) -> None:
+    def __init__(self, hostname: str, spares: Spares) -> None:
+        self._spares = spares
+        self._clock = asyncio.get_running_loop().time
+        self._due = 0.0
         self._hostname = hostname
         self._settings = Proxy()
         self._hop: NextHop | None = None
@@ -33,7 +36,7 @@ class Relay:
         """The lines for a reply to EHLO. If the next hop is down, MAIL will say so."""
         self._settings = settings
         try:
-            async with self._exchange():
+            with self:
                 theirs = (await self._connected()).extensions
         except NextHopError:
             theirs = {name: [] for name in _PASSED_THROUGH}
@@ -42,34 +45,33 @@ class Relay:
 
     async def mail(self, command: bytes, attributes: xforward.Attributes, settings: Proxy) -> Reply:
         self._settings, self._attributes = settings, attributes
-        async with self._exchange():
+        with self:
             hop = await self._connected()
             self._in_transaction = True
-            await self._repeat(hop)
-            reply = await self._offer(hop, command)
+            try:
+                await self._repeat(hop)
+                reply = await self._offer(hop, command)
+            except NextHopError:
+                if not hop.messages or self._clock() >= self._due:
+                    raise
+                hop.abort()  # it may take only so many messages on one connection
+                reply = await self._offer(await self._connected(), command)
         if not reply.is_success:
             self.reset()
         return reply
 
     async def recipient(self, command: bytes) -> Reply:
-        async with self._exchange():
+        with self:
             return await self._offer(await self._connected(), command)
 
     async def message(self, start: Iterable[bytes | memoryview], upload: Upload) -> Reply:
         """Pass on `start`, and then what the client has still to send."""
-        async with self._exchange() as deadline:
+        with self:
             hop = await self._connected()
             reply = await hop.ask(b"DATA")
             if reply.code == 354:
-                writer = DataWriter()
-                for block in _blocks(start):
-                    await hop.send(writer.write(block))
-                while not upload.has_ended:
-                    deadline.reschedule(None)  # a slow client is not the next hop's fault
-                    block = await upload.next_block()
-                    deadline.reschedule(asyncio.get_running_loop().time() + self._settings.timeout)
-                    await hop.send(writer.write(block))
-                reply = _final(await hop.conclude(writer.end()))
+                reply = _final(await hop.conclude(await self._all_but_end(hop, start, upload)))
+                hop.messages += 1
                 self._in_transaction = False
             elif reply.code < 400:
                 raise NextHopError(f"it has answered DATA with {reply.code}")
@@ -82,34 +84,54 @@ class Relay:
         self._accepted, self._attributes, self._in_transaction = [], {}, False
 
     def close(self) -> None:
-        if self._hop:
+        if self._hop and self._in_transaction:
             self._hop.quit()
+        elif self._hop:
+            self._spares.keep(self._hop)
         self._hop = None
 
-    @asynccontextmanager
-    async def _exchange(self) -> AsyncIterator[asyncio.Timeout]:
-        seconds = self._settings.timeout
-        try:
-            async with asyncio.timeout(seconds) as deadline:
-                yield deadline
-        except BaseException as error:
-            if self._hop:
-                self._hop.abort()
+    def __enter__(self) -> None:
+        """Begin one exchange, which has `proxy.timeout` for all its steps."""
+        self._due = self._clock() + self._settings.timeout
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._hop:
+            (self._hop.abort if failure else self._hop.deadline.lift)()
+        if failure:
             self.reset()
-            if isinstance(error, TimeoutError):
-                raise NextHopError(f"no answer in the limit of {seconds:g} seconds") from None
-            raise
 
     async def _connected(self) -> NextHop:
         """A next hop gives up on us while a slow client uploads. It then gets the envelope anew."""
-        if self._hop and self._hop.is_open and self._hop.address == self._settings.next_hop:
-            return self._hop
-        self.close()
-        self._hop = hop = NextHop(self._settings.next_hop)
-        await hop.open(self._hostname)
+        hop, address = self._hop, self._settings.next_hop
+        if not (hop and hop.is_open and hop.address == address):
+            self.close()
+            hop = None if self._in_transaction else self._spares.take(address)
+        if hop:
+            self._hop = hop
+            hop.deadline.set(self._due)
+            return hop
+        self._hop = hop = NextHop(address)
+        await hop.open(self._hostname, self._due)
         if self._in_transaction:
             await self._repeat(hop)
         return hop
+
+    async def _all_but_end(
+        self, hop: NextHop, start: Iterable[bytes | memoryview], upload: Upload
+    ) -> bytes:
+        """Returns the last block with the final dot. For most mail, that is the only one."""
+        writer, unsent = DataWriter(), b""
+        for block in _blocks(start):
+            unsent += writer.write(block)
+            if len(unsent) >= _BLOCK_BYTES:
+                await hop.send(unsent)
+                unsent = b""
+        while not upload.has_ended:
+            await hop.send(unsent)
+            hop.deadline.lift()  # a slow client is not the next hop's fault
+            unsent = writer.write(await upload.next_block())
+            hop.deadline.set(self._clock() + self._settings.timeout)
+        return unsent + writer.end()
 
     async def _repeat(self, hop: NextHop) -> None:
         for command in xforward.commands(self._attributes, hop.extensions.get(b"XFORWARD", ())):

@@ -11,6 +11,7 @@ from aiosmtpd.smtp import SMTP
 from spamd.daemon.logs import action_field, log_message, quoted
 from spamd.daemon.proxy.next_hop import IDENT, NextHopError
 from spamd.daemon.proxy.relay import Relay
+from spamd.daemon.proxy.spares import Spares
 from spamd.daemon.proxy.upload import Upload
 from spamd.daemon.scoring_queue import ScoringQueue
 from spamd.daemon.session import Session
@@ -25,7 +26,9 @@ log = logging.getLogger(__name__)
 
 MAX_COMMAND_BYTES = 16 << 10
 MAX_RECIPIENTS = 10_000
+_NEVER_SECONDS = 1e6
 _HOSTNAME = socket.gethostname() or "localhost"
+_SPARES = Spares()  # the worker's
 _COMMANDS = [
     f"smtp_{name}" for name in "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
 ]
@@ -33,7 +36,6 @@ _OWN_EXTENSIONS = (b"PIPELINING", b" ".join((b"XFORWARD", *xforward.NAMES)))
 _OK = "250 2.0.0 Ok"
 _LATER = "451 4.3.0 The mail cannot be passed on now; try again later"
 _CLOSING = b"421 4.3.2 Closing the connection; try again later\r\n"
-_NEVER_SECONDS = 1e9
 
 
 @dataclass(slots=True)
@@ -45,6 +47,11 @@ class _Transaction:
     """After a 4xx, the commands that were sent ahead must not get a 5xx for their order."""
 
 
+class _NoHooks:
+    def __dir__(self) -> list[str]:
+        return []
+
+
 class ProxySession(Session, SMTP):
     listener = "proxy"
     refusal = b"421 4.7.0 This client is not in proxy.clients\r\n"
@@ -54,17 +61,15 @@ class ProxySession(Session, SMTP):
 
     def __init__(self, queue: ScoringQueue, sessions: set[Session], peer: tuple[str, int] | None):
         Session.__init__(self, queue, sessions, peer)
-        # Its own timer would span all of DATA. The worker closes what is really idle.
         SMTP.__init__(
             self,
-            self,
+            _NoHooks(),
             enable_SMTPUTF8=True,
             hostname=_HOSTNAME,
             ident=IDENT,
-            timeout=_NEVER_SECONDS,
             loop=asyncio.get_running_loop(),
         )
-        self._relay = Relay(_HOSTNAME)
+        self._relay = Relay(_HOSTNAME, _SPARES)
         self._transaction = _Transaction()
         self._helo = ""
         self._upload: Upload | None = None
@@ -74,6 +79,15 @@ class ProxySession(Session, SMTP):
         """aiosmtpd finds its commands by this, for each connection. The rest are not offered."""
         return _COMMANDS
 
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """aiosmtpd's timer would span all of DATA. The worker closes what is really idle."""
+        self._timeout_handle = self._timeout_handle or self.loop.call_later(_NEVER_SECONDS, int)
+
+    async def push(self, status: str | bytes) -> None:
+        self._socket.write((status.encode() if isinstance(status, str) else status) + b"\r\n")
+        if self._socket.get_write_buffer_size() or self._socket.is_closing():
+            await self._writer.drain()
+
     def data_received(self, data: bytes) -> None:
         self._note_traffic()
         super().data_received(data)
@@ -81,7 +95,11 @@ class ProxySession(Session, SMTP):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         # After the cancellation that this has begun, which aborts a message that is on its way.
-        self.loop.call_soon(self._relay.close)
+        self.loop.call_soon(self._release)
+
+    def _release(self) -> None:
+        self._relay.close()
+        self._handler_coroutine = None  # its traceback holds the message, until a full collection
 
     def finish(self) -> None:
         self._is_finishing = True
@@ -145,7 +163,7 @@ class ProxySession(Session, SMTP):
             reply = await self._relay.mail(command, transaction.attributes, self.settings.proxy)
             transaction.sender = sender if reply.is_success else None
             transaction.is_deferred = reply.is_temporary
-            await self._pass_back(reply)
+            await self.push(reply.text)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
         transaction, argument = self._transaction, _as_sent(arg)
@@ -160,7 +178,7 @@ class ProxySession(Session, SMTP):
             if reply.is_success:
                 transaction.recipients.append(recipient)
             transaction.is_deferred |= reply.is_temporary
-            await self._pass_back(reply)
+            await self.push(reply.text)
 
     async def smtp_RSET(self, arg: str) -> None:
         self._reset()
@@ -179,7 +197,7 @@ class ProxySession(Session, SMTP):
             raise
         await upload.skip_rest()
         self._reset()
-        await self._pass_back(reply)
+        await self.push(reply.text)
 
     async def _filter(self, upload: Upload) -> Reply:
         max_bytes = bytes_needed(self.settings.scan.limit_bytes)
@@ -205,10 +223,11 @@ class ProxySession(Session, SMTP):
 
     def _filter_envelope(self) -> Envelope:
         transaction = self._transaction
-        own = {b"ADDR": self._peer[0] if self._peer else "", b"HELO": self._helo}
-        attributes = transaction.attributes or {name: _as_sent(own[name]) for name in own}
-        names = (b"IDENT", b"NAME", b"ADDR", b"HELO")
-        queue_id, name, address, helo = (xforward.value_of(attributes, each) for each in names)
+        client = ["", "", self._peer[0] if self._peer else "", self._helo]
+        if transaction.attributes:
+            names = (b"IDENT", b"NAME", b"ADDR", b"HELO")
+            client = [xforward.value_of(transaction.attributes, name) for name in names]
+        queue_id, name, address, helo = client
         recipients = tuple(transaction.recipients)
         return Envelope(queue_id, name, address, helo, "", transaction.sender or "", recipients)
 
@@ -226,9 +245,6 @@ class ProxySession(Session, SMTP):
 
     async def _out_of_order(self, refusal: str) -> None:
         await self.push(_LATER if self._transaction.is_deferred else refusal)
-
-    async def _pass_back(self, reply: Reply) -> None:
-        await self.push(b"\r\n".join(reply.lines))
 
 
 def _as_sent(argument: str | None) -> bytes:

@@ -1,9 +1,9 @@
 """The message that a client sends after DATA, read in blocks and in bounded memory."""
 
 import asyncio
-import io
 import sys
 
+from spamd.protocols.buffer import MessageBuffer
 from spamd.protocols.smtp.data import DataReader
 
 
@@ -18,10 +18,10 @@ class Upload:
 
     async def beginning(self, max_bytes: int) -> bytes:
         """All of it; or, where that is more, at least `max_bytes`."""
-        with io.BytesIO() as kept:  # unlike a list or a bytearray, it gives its bytes uncopied
-            while not self.has_ended and kept.tell() < max_bytes:
-                kept.write(await self.next_block())
-            return kept.getvalue()
+        kept = MessageBuffer()
+        while not self.has_ended and kept.size < max_bytes:
+            kept.add(await self.next_block())
+        return kept.take()
 
     async def skip_rest(self) -> None:
         while not self.has_ended:

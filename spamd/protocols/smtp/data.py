@@ -1,13 +1,16 @@
 """A message to and from its form after DATA, in blocks that may be cut anywhere."""
 
+import numpy as np
+
 _END = b"\r\n.\r\n"
 _BEGINNINGS_OF_END = tuple(_END[:size] for size in range(len(_END) - 1, 0, -1))
+_SHORT_BYTES = 32 << 10
 
 
 class DataReader:
     """Only CRLF, a dot and CRLF end the message.
 
-    Its lines come out with bare line feeds, which scoring can read without a copy.
+    Regular lines come out with bare line feeds, which scoring can read without a copy.
     """
 
     def __init__(self) -> None:
@@ -19,7 +22,7 @@ class DataReader:
 
     def read(self, block: bytes) -> bytes:
         block = self._held + block
-        has_dot = block.find(b".") >= 0  # base64 has none, and passes at memory speed
+        has_dot = _has_leading_dot(block)
         if has_dot and (end := block.find(_END)) >= 0:
             block, self.rest = block[: end + 2], block[end + len(_END) :]
         else:
@@ -30,9 +33,11 @@ class DataReader:
         block = (block.replace(b"\r\n.", b"\r\n") if has_dot else block)[self._to_skip :]
         self._to_skip = 0
         # Without its own CR, a line that ends in a stray one would pass for an ordinary line.
-        has_strays = self._after_cr or block.find(b"\r\r\n") >= 0
+        # Replacing one byte twice is several times faster than replacing two once.
+        bare = block.replace(b"\r", b"")
+        is_regular = not self._after_cr and bare.replace(b"\n", b"\r\n") == block
         self._after_cr = block.endswith(b"\r")
-        return block if has_strays else block.replace(b"\r\n", b"\n")
+        return bare if is_regular else block
 
 
 class DataWriter:
@@ -55,6 +60,13 @@ def _on_the_wire(text: bytes) -> bytes:
     if text.find(b"\r") >= 0:
         text = text.replace(b"\r\n", b"\n").replace(b"\r.\n", b"\r..\n")
         text = text.replace(b"\r.\r", b"\r..\r").replace(b"\r.\r", b"\r..\r")  # they can overlap
-    if text.find(b".") >= 0:
+    if _has_leading_dot(text):
         text = text.replace(b"\n.", b"\n..")
     return text.replace(b"\n", b"\r\n")
+
+
+def _has_leading_dot(text: bytes) -> bool:
+    if len(text) < _SHORT_BYTES:
+        return text.find(b"\n.") >= 0
+    octets = np.frombuffer(text, np.uint8)  # ten times faster than that search
+    return bool(((octets[:-1] == ord("\n")) & (octets[1:] == ord("."))).any())

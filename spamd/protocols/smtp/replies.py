@@ -15,8 +15,8 @@ class ReplyError(Exception):
 
 class Reply(NamedTuple):
     code: int
-    lines: list[bytes]
-    """Each with its code, and with no control character."""
+    text: bytes
+    """With its code, CRLF between its lines, and no other control character."""
 
     @property
     def is_success(self) -> bool:
@@ -28,18 +28,18 @@ class Reply(NamedTuple):
 
     @property
     def last_line(self) -> str:
-        return self.lines[-1].decode(errors="backslashreplace")
+        return self.text.rpartition(b"\n")[2].decode(errors="backslashreplace")
 
 
 def own_reply(line: str) -> Reply:
-    return Reply(int(line[:3]), [line.encode()])
+    return Reply(int(line[:3]), line.encode())
 
 
 def split_reply(data: bytes) -> tuple[Reply | None, bytes]:
     """The first reply, if it is whole, and what remains."""
     if match := _REPLY.match(data, 0, MAX_REPLY_BYTES):
-        lines = [line.rstrip() for line in match[0].translate(_BLANKED).splitlines()]
-        return Reply(int(match[1]), lines), data[match.end() :]
+        text = match[0].translate(_BLANKED).replace(b" \n", b"\n").rstrip()
+        return Reply(int(match[1]), text.replace(b"\n", b"\r\n")), data[match.end() :]
     if len(data) >= MAX_REPLY_BYTES:
         raise ReplyError(f"its reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
     if not _UNFINISHED.match(data):
@@ -49,5 +49,5 @@ def split_reply(data: bytes) -> tuple[Reply | None, bytes]:
 
 def extensions_in(reply: Reply) -> dict[bytes, list[bytes]]:
     """The keywords of a reply to EHLO with their parameters, in upper case."""
-    lines = (line[4:].upper().split() for line in reply.lines[1:])
+    lines = (line[4:].upper().split() for line in reply.text.splitlines()[1:])
     return {words[0]: words[1:] for words in lines if words}

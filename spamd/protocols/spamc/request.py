@@ -1,6 +1,5 @@
 """Read the one request of a connection, with no socket or clock."""
 
-import io
 import os
 import re
 import zlib
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from spamd.filtering import Envelope
+from spamd.protocols.buffer import MessageBuffer
 
 MAX_HEAD_BYTES = 16 << 10
 MAX_REWRITTEN_BYTES = 256 << 20
@@ -80,7 +80,7 @@ class RequestReader:
         self._length: int | None = None
         self._received = 0
         self._inflater: zlib._Decompress | None = None
-        self._message = io.BytesIO()
+        self._message = MessageBuffer()
 
     def receive(self, data: bytes) -> Request | None:
         self.has_begun = True
@@ -124,7 +124,7 @@ class RequestReader:
             return data
         if self._inflater.eof:
             return b""
-        room = MAX_INFLATED_BYTES - self._message.tell()
+        room = MAX_INFLATED_BYTES - self._message.size
         try:
             data = self._inflater.decompress(data, room + 1)
         except zlib.error:
@@ -135,18 +135,17 @@ class RequestReader:
         return data
 
     def _keep(self, request: Request, data: bytes) -> None:
-        held = self._message.tell()
+        held = self._message.size
         if request.verb in REWRITING and held + len(data) > MAX_REWRITTEN_BYTES:
             cause = f"the message is over the limit of {MAX_REWRITTEN_BYTES:,} bytes"
             raise RequestError(cause, os.EX_DATAERR)
         is_whole = request.verb in REWRITING or self._inflater
-        self._message.write(data if is_whole else data[: self._max_bytes - held])
+        self._message.add(data if is_whole else data[: self._max_bytes - held])
 
     def _finish(self, request: Request) -> Request:
         if self._inflater and not self._inflater.eof:
             raise RequestError("the compressed message is cut short")
-        request.message = self._message.getvalue()
-        self._message.close()
+        request.message = self._message.take()
         return request
 
 

@@ -22,7 +22,7 @@ FAULTS = [
     (b"greeting", b"554 No service", AT_MAIL, "refused the connection"),
     (b"greeting", b"* OK IMAP", AT_MAIL, "not SMTP"),
     (b"greeting", b"220 mx ESMTP spamd proxy", AT_MAIL, "would loop"),
-    (b"greeting", SILENCE, AT_MAIL, "no answer in the limit of 0.5 seconds"),
+    (b"greeting", SILENCE, AT_MAIL, "no answer within proxy.timeout"),
     (b"EHLO", b"500 Unknown command", AT_MAIL, "not LMTP"),
     (b"XFORWARD", b"550 Not authorized", AT_MAIL, "refused XFORWARD"),
     (b"MAIL", HANG_UP, AT_MAIL, "closed the connection"),
@@ -62,6 +62,15 @@ def test_each_fault_of_the_next_hop_is_temporary_and_the_session_recovers(proxy,
             assert cause in proxy.log()[logged:]
             next_hop.answers = {}
             assert attempt(client) == [250, 250, 354, 250]
+
+
+def test_a_connection_that_the_next_hop_has_tired_of_is_replaced(proxy, next_hop):
+    proxy.serve()
+    with proxy.smtp() as client:
+        assert send_as_it_is(client, DATA) == 250
+        next_hop.once = {b"MAIL": b"421 Too many messages on this connection"}
+        assert send_as_it_is(client, DATA) == 250
+    assert len(next_hop.received(b"EHLO")) == 2
 
 
 def test_a_next_hop_that_was_down_at_ehlo_bounces_nothing_for_what_we_offered(proxy, next_hop):
