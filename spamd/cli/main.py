@@ -15,7 +15,7 @@ _COMMANDS = {
     "status": "show the samples, the last training run, and whether mail is scored",
     "forget": "remove a message, a source, a user or an address for good",
     "rollback": "go back to an earlier model",
-    "serve": "run the milter",
+    "serve": "run the daemon: the milter, the SMTP proxy or the spamc listener",
     "demo": "show the whole loop in a temporary folder",
 }
 
@@ -30,7 +30,7 @@ def main() -> int:
     parser.add_argument("--version", action="version", version=f"spamd {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if sys.argv[1:2] == [name]:
             module = importlib.import_module(f"spamd.cli.{name}")
             module.add_arguments(command)

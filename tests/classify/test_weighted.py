@@ -36,7 +36,7 @@ def test_features_change_only_with_their_version(model):
         b"--b\nContent-Type: image/png; name=a.PNG\n\nx\n--b--\n"
     )
     assert (FEATURE_VERSION, zlib.crc32(repr(sorted(slots(model, raw))).encode())) == (
-        1,
+        2,
         2976944646,
     )
 
