@@ -190,7 +190,7 @@ training:
   # number, 1 or more.
   min_samples: 50
 
-  # Where sources are configured, `spamd status` fails once no run has brought the model up to
+  # With sources or spamc.tell, `spamd status` fails once no run has brought the model up to
   # date for this long. Takes a number of hours above 0.
   stale_hours: 25
 

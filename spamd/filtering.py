@@ -5,7 +5,7 @@ import math
 import signal
 import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Literal, NoReturn
@@ -44,7 +44,7 @@ class Envelope:
 
 @dataclass(frozen=True, slots=True)
 class Submission:
-    raw: bytes
+    raw: bytes = field(repr=False)  # the event loop logs the arguments of a callback that fails
     envelope: Envelope
     deletions: int = 0
     """How many copies of our headers the mail server would have to delete, one by one."""

@@ -30,7 +30,9 @@ def main() -> int:
     parser.add_argument("--version", action="version", version=f"spamd {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         if sys.argv[1:2] == [name]:
             module = importlib.import_module(f"spamd.cli.{name}")
             module.add_arguments(command)

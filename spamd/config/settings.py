@@ -395,7 +395,7 @@ class Training(Section, frozen=True):
     stale_hours: Annotated[
         Annotated[float, Meta(gt=0, le=1e6)],
         _about(
-            "Where sources are configured, `spamd status` fails once no run has brought the model "
+            "With sources or spamc.tell, `spamd status` fails once no run has brought the model "
             "up to date for this long.",
             "a number of hours above 0",
         ),

@@ -62,4 +62,5 @@ class MilterSession(Session):
         log_message(submission, verdict, seconds, action_field(verdict))
         if not self._socket.is_closing():
             self._socket.write(self._connection.answer(verdict))
+            self._queue.collect(submission, verdict)
             self._advance(b"")

@@ -42,6 +42,11 @@ class ScoringQueue:
         self.submit(submission, on_verdict)
         return await result
 
+    def collect(self, submission: Submission, verdict: Verdict) -> None:
+        """For mail that has gone on its way."""
+        if self.filter.is_collected(submission.envelope, verdict):
+            self._collector.offer(submission, self.filter.settings)
+
     def _score_when_quiet(self) -> None:
         waited = time.monotonic() - self._waiting[0][2]
         if self.saw_traffic and waited < _MAX_WAIT_SECONDS and len(self._waiting) < MAX_BATCH:
@@ -52,9 +57,7 @@ class ScoringQueue:
         for batch in batches(waiting, lambda entry: len(entry[0].raw)):
             verdicts = self.filter.decide([submission for submission, _, _ in batch])
             now = time.monotonic()
-            for (submission, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
+            for (_, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
                 self._loop.call_soon(
                     on_verdict, verdict, now - since
                 )  # one's fault spares the rest
-                if self.filter.is_collected(submission.envelope, verdict):
-                    self._collector.offer(submission, self.filter.settings)

@@ -75,7 +75,12 @@ class SpamcSession(Session):
         self, request: Request, submission: Submission, verdict: Verdict, seconds: float
     ) -> None:
         log_message(submission, verdict, seconds, f"spamc={request.verb} user={word(request.user)}")
-        self._reply(verdict_reply(request, verdict))
+        try:
+            self._reply(verdict_reply(request, verdict))
+        except MemoryError:
+            self._fail(RequestError("no memory for the reply", os.EX_TEMPFAIL))
+        else:
+            self._queue.collect(submission, verdict)
 
     def _tell(self, request: Request) -> None:
         if not self.settings.spamc.tell:

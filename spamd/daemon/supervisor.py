@@ -130,10 +130,12 @@ class Supervisor:
         self._copy = copy
 
     def _in_force(self) -> str:
-        thresholds = self._settings.thresholds
+        thresholds, proxy = self._settings.thresholds, self._settings.proxy
+        relaying = f"next_hop={proxy.next_hop} position={proxy.position} "
         return (
             f"model={self._model_id()} tag={thresholds.tag} "
             f"reject={'never' if thresholds.reject is None else thresholds.reject} "
+            f"{relaying if self._started_with.listen.proxy else ''}"
             f"configuration={self._config_file or 'none'}"
         )
 

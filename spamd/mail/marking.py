@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from spamd.mail.headers import field_pattern, skip_mbox_line
+from spamd.mail.headers import skip_mbox_line
 
-_INDENT = re.compile(rb"[ \t]|\r(?!\r?\n)")  # Postfix makes a blank of a stray carriage return
+_INDENT = re.compile(rb"(?:[ \t]|\r(?!\r?\n))")
+"""Postfix makes a blank of a stray carriage return."""
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
@@ -34,4 +35,5 @@ def blank_line(raw: bytes, start: int = 0) -> int:
 
 @cache
 def _fields_named(names: tuple[str, ...]) -> re.Pattern[bytes]:
-    return field_pattern(b"(?:%s)" % "|".join(map(re.escape, names)).encode())
+    either = "|".join(map(re.escape, names)).encode()
+    return re.compile(rb"\n(?i:%s)[ \t\r\0]*+:[^\n]*+(?>\n%s[^\n]*+)*+" % (either, _INDENT.pattern))

@@ -128,7 +128,7 @@ def _serving_problems(
 def _training_problems(settings: Settings, record: Record, *, has_model: bool) -> Iterator[Problem]:
     training, last = settings.training, record.last_run
     limit = time.time() - training.stale_hours * 3600
-    if training.sources and last and last.time < limit:
+    if (training.sources or settings.spamc.tell) and last and last.time < limit:
         reason = f"training has not run for over {training.stale_hours:g} hours"
         yield Problem("stale", reason, "run `spamd train` from a timer, every 15 minutes")
     elif training.sources and has_model and (record.up_to_date or _first_time(settings)) < limit:

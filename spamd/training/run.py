@@ -44,8 +44,8 @@ class TrainingRun:
             labels, last_chance, expired = self._label()
             store.commit()
             if not store.dry_run:
-                for spool, batch in spooled.items():
-                    spool.clear(self.settings.state_dir, [file.path for file in batch.files])
+                for spool, paths in spooled.items():
+                    spool.clear(self.settings.state_dir, paths)
             going = {each.seen.sample for each in last_chance}
             record.stock = take_stock(
                 [each for each in labels if each.seen.sample not in going], store
@@ -59,23 +59,25 @@ class TrainingRun:
                 record.up_to_date = store.now
         return outcome
 
-    def _take_in(self, given: Sequence[Batch]) -> dict[Spool, Batch]:
+    def _take_in(self, given: Sequence[Batch]) -> dict[Spool, list[str]]:
+        """Returns what may be cleared from the spools."""
         store, settings = self.store, self.settings
         recorder = Recorder(store, settings, self.tally)
         take_in_configured(store, settings, recorder, self.tally, self.progress)
-        spooled = {spool: list_spooled(spool, settings, self.tally) for spool in (COLLECTED, TOLD)}
-        # What was told has been confirmed, so it is learnt even if the setting is off by now.
-        is_wanted = {
-            COLLECTED: settings.training.collect,
-            TOLD: settings.spamc.tell or bool(spooled[TOLD].files),
-        }
-        for batch in (batch for spool, batch in spooled.items() if is_wanted[spool]):
-            self.tally.of(batch.origin.role, batch.origin.source)
-            take_in_direct([batch], store, settings, recorder, self.progress)
+        spooled = {spool: self._take_in_spool(spool, recorder) for spool in (COLLECTED, TOLD)}
         take_in_direct(given, store, settings, recorder, self.progress)
         store.samples.delete_unobserved()
         store.folders.delete_idle(store.now - settings.training.max_age_days * DAY)
         return spooled
+
+    def _take_in_spool(self, spool: Spool, recorder: Recorder) -> list[str]:
+        settings, unread = self.settings, set()
+        batch = list_spooled(spool, settings, self.tally)
+        # What was told has been confirmed, so it is learnt even if the setting is off by now.
+        if settings.training.collect if spool is COLLECTED else settings.spamc.tell or batch.files:
+            self.tally.of(batch.origin.role, batch.origin.source)
+            unread = take_in_direct([batch], self.store, settings, recorder, self.progress)
+        return [file.path for file in batch.files if file.path not in unread]
 
     def _label(self) -> tuple[list[Evidence], list[Evidence], int]:
         """The labels; those of spam that goes unless rejecting needs it; and how many have gone."""

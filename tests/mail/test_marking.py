@@ -22,6 +22,7 @@ def mark(raw):
         (b"To: a\nno field\nX-Spam-Flag: NO\n\n", OURS + b"To: a\nno field\n\n"),
         (b"X-Spam-Flags: a\n X-Spam-Flag: b\n", OURS + b"X-Spam-Flags: a\n X-Spam-Flag: b\n"),
         (b"From a Mon\nX-Spam-Flag: NO\n\n", b"From a Mon\n" + OURS + b"\n"),
+        (b"X-Spam-Flag\r: NO\n\rmore\nTo: a\n\n", OURS + b"To: a\n\n"),
         (b" indented\n", OURS + b"\n indented\n"),
     ],
 )

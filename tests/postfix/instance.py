@@ -7,7 +7,7 @@ import smtplib
 import subprocess
 
 from bench.ports import free_port, is_listening
-from tests.site import on_the_wire, snippet, wait_for
+from tests.site import ROOT, on_the_wire, snippet, wait_for
 
 POSTFIX = shutil.which("postfix") or shutil.which("postfix", path="/usr/sbin")
 SENDER, RECIPIENT = "from@example.net", "inbox@example.org"
@@ -95,6 +95,8 @@ class Postfix:
                 "10025": port,
                 "10026": self.return_port,
             }
+            if position == "after-queue":
+                main += (ROOT / "config/postfix-after-queue-main.cf").read_text()
             master += snippet(f"postfix-{position}.cf", changes)
         (self.folder / "etc/main.cf").write_text(main)
         (self.folder / "etc/master.cf").write_text(master)

@@ -72,6 +72,11 @@ def test_mail_is_tagged_and_otherwise_as_without_us(site, postfix, position):
             unfiltered = without_received(postfix.deliver(raw, plain))
             assert without_received(filtered).replace(added, b"") == unfiltered
         assert ours(postfix.deliver(FORGED + SPAM, client)) == site.headers_for(SPAM)
+        client.ehlo("a+" * 100)
+        client.mail(SENDER)
+        client.rcpt(RECIPIENT)
+        client.data(b"X-Spam-Verdict\r: ham\r\n" + on_the_wire(SPAM))
+        assert ours(postfix.take()) == site.headers_for(SPAM)
     assert "warning" not in postfix.log()
 
 
@@ -127,6 +132,19 @@ def test_no_end_of_data_with_bare_cr_or_lf_makes_two_messages(site, postfix, pos
             assert client.getreply()[0] == 250
             assert re.search(rb"(?s)first.*DATA.*second", postfix.take())
     assert postfix.log().count("message-id=") == len(forms)
+
+
+def test_after_the_queue_rules_for_outgoing_mail_and_always_bcc_act_as_without_us(site, postfix):
+    outgoing = {
+        f"smtp_{kind}_checks": "static:IGNORE" for kind in ("header", "mime_header", "body")
+    }
+    rules = {"smtp_tls_policy_maps": "static:encrypt", "always_bcc": "archive@example.org"}
+    start(site, postfix, "after-queue", **outgoing, **rules)
+    with connect(postfix) as client:
+        client.sendmail(SENDER, [f"u{n}@example.org" for n in range(60)], on_the_wire(HAM))
+    postfix.await_log(": removed", 2)
+    assert postfix.log().count("to=<archive@") == 1
+    assert [path.read_bytes().endswith(HAM) for path in postfix.delivered()] == [True] * 61
 
 
 def refusing_the_second(postfix, reply):

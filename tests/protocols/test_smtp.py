@@ -85,7 +85,7 @@ def test_xforward_values_are_decoded():
     assert [xforward.read_attributes(bad) for bad in (b"", b"NAME", b"LOGIN=a")] == [None] * 3
 
 
-@given(st.dictionaries(st.sampled_from(xforward.NAMES), st.binary(max_size=160)))
+@given(st.dictionaries(st.sampled_from(xforward.NAMES), st.binary(max_size=85)))
 def test_xforward_passes_on_what_is_announced_in_commands_that_fit(attributes):
     passed = {}
     for command in xforward.commands(attributes, xforward.NAMES[1:]):
@@ -94,8 +94,8 @@ def test_xforward_passes_on_what_is_announced_in_commands_that_fit(attributes):
     assert passed == {name: value for name, value in attributes.items() if name != b"NAME"}
 
 
-def test_an_xforward_value_that_fits_no_command_is_unavailable():
-    commands = xforward.commands({b"HELO": b"\xff" * 255}, xforward.NAMES)
+def test_an_xforward_value_that_postfix_would_refuse_is_unavailable():
+    commands = xforward.commands({b"HELO": b"+" * 86}, xforward.NAMES)
     assert list(commands) == [b"XFORWARD HELO=[UNAVAILABLE]"]
 
 

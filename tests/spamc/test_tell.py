@@ -50,6 +50,15 @@ def test_a_message_is_learnt_relabelled_and_forgotten(told, spamc):
     assert told.learn() == (50, 50, 0, 0)
 
 
+def test_what_cannot_be_read_waits_for_a_run_that_can(told, spamc, without_root):
+    spamc(MISSED_SPAM, "-L", "spam")
+    (path,) = told.state.glob("daemon/told/*")
+    path.chmod(0)
+    assert told.learn(prefix=without_root, status=1) == (50, 50, 0, 0)
+    path.chmod(0o600)
+    assert told.learn() == (51, 50, 0, 0)
+
+
 def test_who_has_told_is_never_a_path_or_the_sysadmin_and_exclusions_hold(told, spamc):
     told.configure(training={"exclude": ["three@example.org"]})
     spamc(b"Delivered-To: two@example.org\n" + MISSED_SPAM, "-L", "spam", "-u", "vmail")

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from typing import cast
+from typing import NamedTuple, cast
 
 from spamd.config.addresses import host_and_port, unix_path
 from spamd.daemon.proxy.deadline import Deadline
@@ -17,11 +17,16 @@ class NextHopError(Exception):
     """The next hop cannot take mail now; the message says why."""
 
 
+class Route(NamedTuple):
+    address: str
+    helo: str
+
+
 class NextHop(asyncio.Protocol):
     """Once a method has raised NextHopError or been cancelled, the connection is of no use."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, route: Route) -> None:
+        self._route = route
         self.extensions: dict[bytes, list[bytes]] = {}
         self.messages = 0
         """How many it has taken."""
@@ -39,14 +44,18 @@ class NextHop(asyncio.Protocol):
     def is_open(self) -> bool:
         return not self._fault
 
-    async def open(self, hostname: str, due: float) -> None:
+    def serves(self, route: Route) -> bool:
+        return self.is_open and route == self._route
+
+    async def open(self, due: float) -> None:
+        address, helo = self._route
         self.deadline.set(due)
         try:
             async with asyncio.timeout_at(due):
-                if path := unix_path(self.address):
+                if path := unix_path(address):
                     await self._loop.create_unix_connection(lambda: self, path)
                 else:
-                    await self._loop.create_connection(lambda: self, *host_and_port(self.address))
+                    await self._loop.create_connection(lambda: self, *host_and_port(address))
         except TimeoutError:
             raise NextHopError(_TOO_SLOW) from None
         except OSError as error:
@@ -57,7 +66,7 @@ class NextHop(asyncio.Protocol):
         expect(greeting, "the connection")
         if greeting.last_line.endswith(IDENT):
             raise NextHopError("it is a spamd proxy, so mail would loop")
-        reply = await self.ask(b"EHLO " + hostname.encode())
+        reply = await self.ask(b"EHLO " + helo.encode())
         expect(reply, "EHLO (it must speak ESMTP, and not LMTP)")
         self.extensions = extensions_in(reply)
 

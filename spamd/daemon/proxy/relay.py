@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 
 from spamd.config.settings import Proxy
-from spamd.daemon.proxy.next_hop import NextHop, NextHopError, expect
+from spamd.daemon.proxy.next_hop import NextHop, NextHopError, Route, expect
 from spamd.daemon.proxy.spares import Spares
 from spamd.daemon.proxy.upload import Upload
 from spamd.protocols.smtp import xforward
@@ -13,18 +13,20 @@ from spamd.protocols.smtp.replies import Reply
 
 _PASSED_THROUGH = (b"8BITMIME", b"DSN", b"SIZE", b"SMTPUTF8")
 """Extensions that we have only if the next hop has. Their parameters go to it as they come."""
-_UNKNOWN_PARAMETER = (501, 555)
+_BAD_ARGUMENT = 501
+_UNKNOWN_PARAMETER = (_BAD_ARGUMENT, 555)
 _BLOCK_BYTES = 256 << 10
 
 
 class Relay:
     """A method that raises NextHopError, or is cancelled, has ended the transaction."""
 
-    def __init__(self, hostname: str, spares: Spares) -> None:
+    def __init__(self, spares: Spares) -> None:
+        self.helo = ""
+        """Our name towards the next hop."""
         self._spares = spares
         self._clock = asyncio.get_running_loop().time
         self._due = 0.0
-        self._hostname = hostname
         self._settings = Proxy()
         self._hop: NextHop | None = None
         self._offered: set[bytes] = set()
@@ -102,16 +104,16 @@ class Relay:
 
     async def _connected(self) -> NextHop:
         """A next hop gives up on us while a slow client uploads. It then gets the envelope anew."""
-        hop, address = self._hop, self._settings.next_hop
-        if not (hop and hop.is_open and hop.address == address):
+        hop, route = self._hop, Route(self._settings.next_hop, self.helo)
+        if not (hop and hop.serves(route)):
             self.close()
-            hop = None if self._in_transaction else self._spares.take(address)
+            hop = None if self._in_transaction else self._spares.take(route)
         if hop:
             self._hop = hop
             hop.deadline.set(self._due)
             return hop
-        self._hop = hop = NextHop(address)
-        await hop.open(self._hostname, self._due)
+        self._hop = hop = NextHop(route)
+        await hop.open(self._due)
         if self._in_transaction:
             await self._repeat(hop)
         return hop
@@ -135,7 +137,9 @@ class Relay:
 
     async def _repeat(self, hop: NextHop) -> None:
         for command in xforward.commands(self._attributes, hop.extensions.get(b"XFORWARD", ())):
-            expect(await hop.ask(command), "XFORWARD")
+            # A value that the next hop finds odd must not hold the mail up for ever.
+            if (reply := await hop.ask(command)).code != _BAD_ARGUMENT:
+                expect(reply, "XFORWARD")
         for command in self._accepted:
             expect(await hop.ask(command), "an address that it had accepted")
 

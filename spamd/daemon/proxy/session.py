@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import re
 import socket
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from aiosmtpd.smtp import SMTP
 
-from spamd.daemon.logs import action_field, log_message, quoted
+from spamd.daemon.logs import action_field, log_message, quoted, word
 from spamd.daemon.proxy.next_hop import IDENT, NextHopError
 from spamd.daemon.proxy.relay import Relay
 from spamd.daemon.proxy.spares import Spares
@@ -28,6 +29,7 @@ MAX_COMMAND_BYTES = 16 << 10
 MAX_RECIPIENTS = 10_000
 _NEVER_SECONDS = 1e6
 _HOSTNAME = socket.gethostname() or "localhost"
+_DOMAIN = re.compile(r"[\w.-]{1,253}", re.ASCII)
 _SPARES = Spares()  # the worker's
 _COMMANDS = [
     f"smtp_{name}" for name in "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
@@ -69,7 +71,7 @@ class ProxySession(Session, SMTP):
             ident=IDENT,
             loop=asyncio.get_running_loop(),
         )
-        self._relay = Relay(_HOSTNAME, _SPARES)
+        self._relay = Relay(_SPARES)
         self._transaction = _Transaction()
         self._helo = ""
         self._upload: Upload | None = None
@@ -91,6 +93,11 @@ class ProxySession(Session, SMTP):
     def data_received(self, data: bytes) -> None:
         self._note_traffic()
         super().data_received(data)
+
+    def eof_received(self) -> bool:
+        """aiosmtpd leaves closing to its handler, which a health check's EOF cancels unstarted."""
+        super().eof_received()
+        return False
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -163,6 +170,7 @@ class ProxySession(Session, SMTP):
             reply = await self._relay.mail(command, transaction.attributes, self.settings.proxy)
             transaction.sender = sender if reply.is_success else None
             transaction.is_deferred = reply.is_temporary
+            self._note_refusal(f"from=<{word(sender)}>", reply)
             await self.push(reply.text)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
@@ -178,6 +186,7 @@ class ProxySession(Session, SMTP):
             if reply.is_success:
                 transaction.recipients.append(recipient)
             transaction.is_deferred |= reply.is_temporary
+            self._note_refusal(f"to=<{word(recipient)}>", reply)
             await self.push(reply.text)
 
     async def smtp_RSET(self, arg: str) -> None:
@@ -211,6 +220,8 @@ class ProxySession(Session, SMTP):
         try:
             if verdict.action is Action.REFUSE:
                 reply = own_reply(verdict.reply)
+                if verdict.is_spam and submission.envelope.queue_id:
+                    self._warn("refusing queued mail, which will bounce; is proxy.position true?")
             else:
                 start = marked(raw, verdict.add_headers, verdict.remove_headers)
                 reply = await self._relay.message(start, upload)
@@ -219,6 +230,8 @@ class ProxySession(Session, SMTP):
                 f"{action_field(verdict)} reply={quoted(reply.last_line) if reply else 'none'}"
             )
             log_message(submission, verdict, seconds, outcome)
+        if reply.is_success:  # what nobody gets, nobody can report
+            self._queue.collect(submission, verdict)
         return reply
 
     def _filter_envelope(self) -> Envelope:
@@ -235,9 +248,15 @@ class ProxySession(Session, SMTP):
         if not hostname:
             await self.push("501 5.5.4 Syntax: EHLO hostname")
             return False
-        self._helo = hostname
         self._reset()
+        self._helo = hostname
+        # The mail server's own name suits it better than this host's, which may be unqualified.
+        self._relay.helo = hostname if _DOMAIN.fullmatch(hostname) else _HOSTNAME
         return True
+
+    def _note_refusal(self, address: str, reply: Reply) -> None:
+        if not reply.is_success:
+            self._warn(f"the next hop has refused {address} with {quoted(reply.last_line)}")
 
     def _reset(self) -> None:
         self._transaction, self._upload = _Transaction(), None

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from spamd.daemon.proxy.next_hop import NextHop
+from spamd.daemon.proxy.next_hop import NextHop, Route
 
 _KEEP_SECONDS = 0.1
 """Enough under load, where connecting costs more than scoring. Each ties up a Postfix process."""
@@ -21,11 +21,11 @@ class Spares:
         else:
             hop.quit()
 
-    def take(self, address: str) -> NextHop | None:
+    def take(self, route: Route) -> NextHop | None:
         while self._hops:
             hop, timer = self._hops.popitem()
             timer.cancel()
-            if hop.is_open and hop.address == address:
+            if hop.serves(route):
                 return hop
             hop.quit()
         return None

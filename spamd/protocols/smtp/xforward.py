@@ -9,6 +9,7 @@ Attributes = Mapping[bytes, bytes]
 
 _COMMAND = b"XFORWARD"
 _MAX_COMMAND_BYTES = 510  # and CRLF
+_MAX_VALUE_BYTES = 255  # as encoded. Postfix sends longer ones, and refuses them.
 _UNAVAILABLE = b"[UNAVAILABLE]"
 _ESCAPE = re.compile(rb"\+([0-9A-Fa-f]{2})")
 _NEEDS_ESCAPE = re.compile(rb"[^!-*,-<>-~]")
@@ -41,9 +42,8 @@ def commands(attributes: Attributes, announced: Collection[bytes]) -> Iterator[b
     for name, value in attributes.items():
         if name not in announced:
             continue
-        word = b" %s=%s" % (name, _NEEDS_ESCAPE.sub(lambda byte: b"+%02X" % ord(byte[0]), value))
-        if len(_COMMAND + word) > _MAX_COMMAND_BYTES:
-            word = b" %s=%s" % (name, _UNAVAILABLE)
+        encoded = _NEEDS_ESCAPE.sub(lambda byte: b"+%02X" % ord(byte[0]), value)
+        word = b" %s=%s" % (name, encoded if len(encoded) <= _MAX_VALUE_BYTES else _UNAVAILABLE)
         if len(command + word) > _MAX_COMMAND_BYTES:
             yield command
             command = _COMMAND

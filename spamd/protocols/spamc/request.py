@@ -39,7 +39,7 @@ class Request:
     version: tuple[int, int]
     headers: dict[str, str] = field(default_factory=dict)
     """By lower-case name."""
-    message: bytes = b""
+    message: bytes = field(default=b"", repr=False)
 
     @property
     def user(self) -> str:

@@ -95,7 +95,9 @@ def take_in_direct(
     settings: Settings,
     recorder: Recorder,
     progress: Progress,
-) -> None:
+) -> set[str]:
+    """Returns the paths that could not be read this time."""
+    unread: set[str] = set()
     max_bytes = bytes_needed(settings.scan.limit_bytes)
     forgotten = Exclusions(store.forgotten.sources())
     folders = {
@@ -109,14 +111,16 @@ def take_in_direct(
             ):
                 recorder.skip(place, Skip(origin.location, FORGOTTEN))
                 continue
-            for _, found in read_files(batch.files, max_bytes):
+            for path, found in read_files(batch.files, max_bytes):
                 if isinstance(found, Skip):
                     recorder.skip(place, found)
+                    unread.update(() if found.is_lasting else [path])
                 else:
                     advance(found.share)
                     (_take_told if origin.role == "told" else Recorder.record)(
                         recorder, found, place
                     )
+    return unread
 
 
 def _take_told(recorder: Recorder, message: Message, place: Place) -> None:

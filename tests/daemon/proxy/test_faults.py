@@ -3,10 +3,11 @@
 import asyncio
 import smtplib
 import time
+from pathlib import Path
 
 import pytest
 
-from bench.ports import free_port
+from bench.ports import free_port, is_listening
 from spamd.config.settings import Proxy, Settings
 from spamd.daemon.proxy import session
 from spamd.daemon.proxy.upload import Upload
@@ -25,6 +26,7 @@ FAULTS = [
     (b"greeting", SILENCE, AT_MAIL, "no answer within proxy.timeout"),
     (b"EHLO", b"500 Unknown command", AT_MAIL, "not LMTP"),
     (b"XFORWARD", b"550 Not authorized", AT_MAIL, "refused XFORWARD"),
+    (b"XFORWARD", b"501 Bad address", [250, 250, 354, 250], ""),
     (b"MAIL", HANG_UP, AT_MAIL, "closed the connection"),
     (b"MAIL", b"452 Disk full", [452, 451, 451], ""),
     (b"RCPT", b"421 Shutting down", AT_RCPT, "421 Shutting down"),
@@ -122,6 +124,30 @@ def test_a_client_that_goes_or_falls_silent_leaves_no_message_and_no_connection(
     wait_for(lambda: not next_hop.connections, lambda: "the next hop to be closed")
     assert not next_hop.messages
     assert "Traceback" not in proxy.log()
+
+
+def test_a_health_check_leaves_no_socket_open(proxy):
+    proxy.serve()
+    proxy.smtp().quit()
+    (worker,) = proxy.workers()
+    descriptors = Path(f"/proc/{worker}/fd")
+    before = len(list(descriptors.iterdir()))
+    assert all(is_listening(proxy.proxy_port) for _ in range(200))
+    proxy.smtp().quit()
+    wait_for(lambda: len(list(descriptors.iterdir())) <= before, lambda: "the sockets to close")
+
+
+def test_only_mail_that_the_next_hop_takes_is_collected(proxy, next_hop):
+    proxy.configure(training={"collect": True, "reports": ["reports"]})
+    proxy.serve()
+    with proxy.smtp() as client:
+        next_hop.once = {b".": b"554 Too many hops"}
+        assert send_as_it_is(client, b"X-Refused: 1\r\n" + DATA) == 554
+        assert send_as_it_is(client, DATA) == 250
+    proxy.daemon.terminate()
+    proxy.daemon.wait(30)
+    (spooled,) = proxy.state.glob("daemon/spool/*")
+    assert spooled.read_bytes() == b"Delivered-To: b@example.org\n" + HAM
 
 
 def test_sigterm_finishes_the_message_in_flight(proxy, next_hop):

@@ -65,7 +65,9 @@ def test_commands_are_relayed_as_they_came_and_answers_passed_back(proxy, next_h
     assert next_hop.received(b"MAIL", b"RCPT") == commands + bounce
     assert ours(next_hop.messages[1]) == proxy.headers_for(SPAM)
     assert 'action=accept reply="250 2.0.0 Queued as NEXT" time=' in proxy.log()
-    assert "gone@" not in proxy.log()
+    assert 'has refused to=<gone@example.org> with "550 5.1.1 user"' in proxy.log()
+    assert proxy.log().count("gone@") == 1
+    assert next_hop.received(b"EHLO") == [b"EHLO mx.example.org"]
 
 
 def test_bytes_are_untouched_but_for_our_headers(proxy, next_hop):
@@ -122,8 +124,11 @@ def test_spam_is_refused_only_before_the_queue(proxy, next_hop):
     proxy.configure(thresholds={"reject": 0.99})
     proxy.serve()
     with proxy.smtp() as client:
-        with pytest.raises(smtplib.SMTPDataError, match=r"550.*refused as spam"):
-            client.sendmail(SENDER, RECIPIENT, on_the_wire(SPAM))
+        for ident in ("[UNAVAILABLE]", "4F3A21"):
+            client.docmd(f"XFORWARD IDENT={ident}")
+            with pytest.raises(smtplib.SMTPDataError, match=r"550.*refused as spam"):
+                client.sendmail(SENDER, RECIPIENT, on_the_wire(SPAM))
+        assert proxy.log().count("is proxy.position true?") == 1
         assert not next_hop.received(b"DATA")
         proxy.listen("milter", "proxy", next_hop=next_hop.address)
         proxy.reload()
