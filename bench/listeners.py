@@ -61,9 +61,9 @@ def time_spamc(
 ) -> None:
     heading("spamc CHECK", "At once", "spamd", "SpamAssassin", *_COLUMNS)
     for title, files, concurrency, least in (
-        ("The corpus, every third", corpus[::3], 16, 20),
-        ("The corpus, every third", corpus[::3], 1, 0),
-        ("Modern", modern[:200], 16, 0),
+        ("The corpus, every sixth", corpus[::6], 16, 20),
+        ("The corpus, every sixth", corpus[::6], 1, 0),
+        ("Modern", modern[:100], 16, 0),
         ("Modern with 2 MB attached", heavy[:20], 4, 0),
     ):
         workloads = dict.fromkeys((ours.spamc_port, peer.port), by_spamc(_read(files)))

@@ -32,7 +32,8 @@ class Workload:
     messages: int
     is_answered: Callable[[bytes], bool]
     """Given all that has come since the last write. Raises RuntimeError for a failure."""
-    goodbye: bytes = b""
+    goodbye: bytes | None = None
+    """With None, the connection is half-closed after its only write."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ def run_load(port: int, workload: Workload, concurrency: int) -> Load:
                 session.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 session.socket.connect(("127.0.0.1", port))
                 session.socket.sendall(next(session.writes))
+                if workload.goodbye is None:
+                    session.socket.shutdown(socket.SHUT_WR)
                 sessions[session.socket.fileno()] = session
                 poller.register(session.socket, select.EPOLLIN)
             ready = poller.poll(60)
@@ -116,7 +119,8 @@ def _has_finished(session: _Session, workload: Workload) -> bool:
         return False
     session.unread = b""
     write = next(session.writes, None)
-    session.socket.sendall(workload.goodbye if write is None else write)
+    if following := write or workload.goodbye:
+        session.socket.sendall(following)
     return write is None
 
 

@@ -29,7 +29,7 @@ def undo_transfer_encoding(content: memoryview, encoding: str) -> Iterator[bytes
 def _undo_quoting(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
     """What is decoded, and what must wait for the next piece."""
     cut = len(piece) if is_last or b"=" not in piece[-2:] else piece.rfind(b"=")
-    return binascii.a2b_qp(piece[:cut].replace(b"= \n", b"=\n")), piece[cut:]
+    return binascii.a2b_qp(b"=\n".join(piece[:cut].split(b"= \n"))), piece[cut:]
 
 
 def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:

@@ -30,7 +30,7 @@ class DataReader:
             block = block.removesuffix(self._held)
         if not block:
             return b""
-        block = (block.replace(b"\r\n.", b"\r\n") if has_dot else block)[self._to_skip :]
+        block = (b"\r\n".join(block.split(b"\r\n.")) if has_dot else block)[self._to_skip :]
         self._to_skip = 0
         # Without its own CR, a line that ends in a stray one would pass for an ordinary line.
         # Replacing one byte twice is several times faster than replacing two once.
@@ -61,7 +61,7 @@ def _on_the_wire(text: bytes) -> bytes:
         text = text.replace(b"\r\n", b"\n").replace(b"\r.\n", b"\r..\n")
         text = text.replace(b"\r.\r", b"\r..\r").replace(b"\r.\r", b"\r..\r")  # they can overlap
     if _has_leading_dot(text):
-        text = text.replace(b"\n.", b"\n..")
+        text = b"\n..".join(text.split(b"\n."))  # `replace` would search twice
     return text.replace(b"\n", b"\r\n")
 
 
