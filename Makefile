@@ -8,7 +8,7 @@ demo: $(VENV)/.run
 	$(BIN)/spamd demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -16,7 +16,7 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.run
+bench: $(VENV)/.bench
 	bench/with-corpora $(BIN)/python -m bench $(BENCH)
 
 example: $(VENV)/.run
@@ -30,6 +30,10 @@ $(VENV)/.run: pyproject.toml
 $(VENV)/.test: $(VENV)/.run
 	$(BIN)/pip install --quiet --editable '.[test]'
 	@$(BIN)/pip install --quiet pymilter >/dev/null 2>&1 || echo "pymilter did not build (it needs libmilter-dev and a compiler); its test will be skipped"
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.run
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	touch $@
 
 $(VENV)/.lint: $(VENV)/.run

@@ -1,18 +1,20 @@
 """Loopback ports for the servers that the benchmark and the tests start."""
 
+import itertools
+import random
 import socket
-from collections import deque
+from contextlib import suppress
 
-_given: deque[int] = deque(maxlen=100)
+# Below those that Linux gives to clients, which could take one before its server has started.
+_PORTS = range(11_000, 32_000)
+_next = itertools.count(random.SystemRandom().randrange(len(_PORTS)))
 
 
 def free_port() -> int:
-    """Never one of the latest again: their servers may not have started yet."""
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            if (port := probe.getsockname()[1]) not in _given:
-                _given.append(port)
-                return port
+        port = _PORTS[next(_next) % len(_PORTS)]
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_listening(port: int) -> bool:

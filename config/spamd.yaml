@@ -203,6 +203,11 @@ training:
   # ignored. Takes a list of up to 50 texts, each in quotes.
   ignore_subject_tags: []
 
+  # The name that your own server begins its Authentication-Results with. The topmost such
+  # header then counts. Set this only if the server removes forged copies. Takes a host name or
+  # null.
+  authserv_id: null
+
   imap:
     # The file that holds the password of the IMAP sources. In its name, {user} and {host} stand
     # for each source's own. Takes a path or null.

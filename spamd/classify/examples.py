@@ -10,11 +10,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from spamd.classify.features import GROUPS
 from spamd.classify.model import Sample
-from spamd.classify.table import SLOTS, Slots, Table
+from spamd.classify.table import GROUPS, SLOTS, Slots, Table
 
-_RECORD = struct.Struct(f"=?3xdd{GROUPS}I")
+_RECORD = struct.Struct(f"=?3xdd{len(GROUPS)}I")
 
 
 class _Place(Struct, frozen=True, gc=False):
@@ -25,6 +24,8 @@ class _Place(Struct, frozen=True, gc=False):
 
 
 class Example(Struct, frozen=True):
+    offset: int
+    """Tells it from the others."""
     is_spam: bool
     weight: float
     doubt: float
@@ -70,7 +71,12 @@ class Examples:
             record = self.scratch.read(place.size)
             is_spam, weight, doubt, *sizes = _RECORD.unpack_from(record)
             yield Example(
-                is_spam, weight, doubt, sizes, np.frombuffer(record, np.uint32, -1, _RECORD.size)
+                place.offset,
+                is_spam,
+                weight,
+                doubt,
+                sizes,
+                np.frombuffer(record, np.uint32, -1, _RECORD.size),
             )
 
     def count(self) -> Counts:

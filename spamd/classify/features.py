@@ -1,12 +1,10 @@
-"""The features of the `weighted` classifier, in three groups: identity, headers and text.
+"""The features of the `weighted` classifier, in the groups of `table.GROUPS`.
 
 Messages are hashed in batches, since a numpy call costs more than its work on one message. A key
 is a slot with the number of its message in the bits above, so one sort orders a whole batch.
 """
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -18,74 +16,67 @@ from spamd.classify.grams import gram_slots
 from spamd.classify.header_words import header_slots
 from spamd.classify.identity import identity_slots
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import HEADERS, IDENTITY, TEXT, Slots, distinct
-from spamd.mail.headers import Field
+from spamd.classify.table import GROUPS, Slots, distinct
+from spamd.classify.view import view_of
 from spamd.mail.message import Mail
 
-GROUPS = 3
 MAX_GRAMS = 30_000
 """About 100 KB of prose. A longer text keeps the 4-grams with the lowest hashes, a sample that is
 blind to position and to repetition."""
 
-_BASES = np.arange(MAX_BATCH + 1, dtype=np.uint32) * np.uint32(TEXT.stop)
-_GROUP_KEYS = np.add.outer(_BASES, np.array([IDENTITY[0], HEADERS[0], TEXT[0]], np.uint32)).ravel()
-_SLOT_MASK = np.uint32(TEXT.stop - 1)
+_STRIDE = 1 << 23
+_BASES = np.arange(MAX_BATCH + 1, dtype=np.uint32) * np.uint32(_STRIDE)
+_GROUP_KEYS = np.add.outer(_BASES, np.array([group.start for group in GROUPS], np.uint32)).ravel()
+_SLOT_MASK = np.uint32(_STRIDE - 1)
+
+# By group: identity, headers, heading, opening, text.
+_GAINS = np.array([0.7, 1, 0.7, 0.8, 5.5])
+_POWERS = np.array([0.5, 0.5, 0.5, 0.5, 0.75])
+_PADDING = np.array([0, 0, 0, 0, 30])
 
 
 def group_scales(sizes: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Each group has length 1, so that a long body cannot drown the headers."""
-    return 1 / np.sqrt(sizes)
+    """What each feature of a group counts, so that a long body cannot drown the headers.
+
+    The text's fall faster than the square root: twice the words are not twice the evidence.
+    """
+    scales: NDArray[np.float64] = _GAINS / (sizes + _PADDING) ** _POWERS
+    return scales
 
 
 class Features(Struct, frozen=True):
-    """The distinct slots of some messages: `GROUPS` runs for each, none of them empty."""
+    """The distinct slots of some messages: a run for each group of each, none of them empty."""
 
     slots: Slots
     sizes: NDArray[np.intp]
+    """A row for each message."""
 
-    def weigh(self, weights: NDArray[np.float32]) -> list[float]:
-        """The log-odds of each message."""
-        starts = self.sizes.cumsum() - self.sizes
-        sums = np.add.reduceat(weights.take(self.slots), starts, dtype=np.float64) * group_scales(
-            self.sizes
-        )
-        log_odds: list[float] = (sums[::GROUPS] + sums[1::GROUPS] + sums[2::GROUPS]).tolist()
-        return log_odds
+    def weigh(self, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+        """What each group adds to the log-odds, in a row for each message."""
+        starts = self.sizes.cumsum() - self.sizes.ravel()
+        sums = np.add.reduceat(weights.take(self.slots), starts, dtype=np.float64)
+        weighed: NDArray[np.float64] = sums.reshape(self.sizes.shape) * group_scales(self.sizes)
+        return weighed
 
-    def each(self) -> Iterator["Features"]:
-        sizes = self.sizes.reshape(-1, GROUPS)
-        for own, (start, stop) in zip(sizes, pairwise([0, *sizes.sum(1).cumsum()]), strict=True):
-            yield Features(self.slots[start:stop], own)
+    def each(self) -> Iterator[tuple[Slots, list[int]]]:
+        bounds = pairwise([0, *self.sizes.sum(1).cumsum()])
+        for sizes, (start, stop) in zip(self.sizes.tolist(), bounds, strict=True):
+            yield self.slots[start:stop], sizes
 
 
 def weighted_features(mails: Sequence[Mail], recipe: Recipe) -> Features:
     """For one to `MAX_BATCH` messages. A message's features do not depend on its batch."""
     bases = _BASES[: len(mails)]
-    subjects = [recipe.subject(mail.subject) for mail in mails]
-    fields = [_heeded(mail.fields, recipe.ignore_headers) for mail in mails]
+    views = [view_of(mail, recipe) for mail in mails]
+    grams = gram_slots(bases, [view.heading for view in views], [view.text for view in views])
     keys = distinct(
-        np.concatenate(
-            (
-                identity_slots(bases, fields, [mail.link_hosts for mail in mails]),
-                header_slots(bases, subjects, fields, [mail.parts for mail in mails]),
-                gram_slots(bases, subjects, [mail.text for mail in mails]),
-            )
-        )
+        np.concatenate((identity_slots(bases, views), header_slots(bases, views), *grams))
     )
-    bounds = keys.searchsorted(_GROUP_KEYS[: GROUPS * len(mails) + 1])
+    bounds = keys.searchsorted(_GROUP_KEYS[: len(GROUPS) * len(mails) + 1])
     sizes = bounds[1:] - bounds[:-1]
     if max(sizes.tolist()) > MAX_GRAMS:
         sizes = np.minimum(sizes, MAX_GRAMS)
         runs = zip(bounds.tolist(), sizes.tolist(), strict=False)
         keys = np.concatenate([keys[start : start + size] for start, size in runs])
     keys &= _SLOT_MASK
-    return Features(keys, sizes)
-
-
-def _heeded(fields: list[Field], ignored: tuple[str, ...]) -> list[Field]:
-    return [field for field in fields if not _matches(field[0], ignored)] if ignored else fields
-
-
-@lru_cache(maxsize=1024)
-def _matches(name: bytes, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
+    return Features(keys, sizes.reshape(-1, len(GROUPS)))

@@ -1,13 +1,17 @@
 """Header features: each field's name and words, the order of the names, the shape of each part."""
 
+import re
 import string
+from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spamd.classify.folding import folded
 from spamd.classify.table import HEADERS, Slots
+from spamd.classify.view import View
 from spamd.mail.decoding import decode_words
-from spamd.mail.headers import Field
 from spamd.mail.outline import Part
 
 _FIELD_BYTES = 200  # beyond this, modern fields are signatures and tracking data
@@ -19,6 +23,7 @@ _WORD_LETTERS = bytes.maketrans(
     (string.ascii_uppercase + string.digits).encode() + _BREAKS,
     string.ascii_lowercase.encode() + b"0" * 10 + b" " * len(_BREAKS),
 )
+_WORD_IN_VALUE = re.compile(b"[^ %s]+" % re.escape(_BREAKS))
 _DATE_SHAPE = bytes.maketrans(string.ascii_letters.encode() + b" ,:", b"a" * 52 + b"scc")
 _ZONE_LETTERS = bytes.maketrans(b"0123456789+-", b"abcdefghijpm")
 
@@ -30,25 +35,53 @@ _SHIFT = np.uint64(64 - (len(HEADERS) - 1).bit_length())
 _START = np.uint32(HEADERS.start)
 
 
-def header_slots(
-    bases: Slots, subjects: list[str], fields: list[list[Field]], parts: list[list[Part]]
-) -> Slots:
+def header_slots(bases: Slots, views: list[View]) -> Slots:
     """The slots of each message's headers, each added to its base."""
+    slots, words_in_field = _hashed(*_lines(views))
+    field_bases = bases.repeat([1 + len(view.fields) + len(view.parts) for view in views])
+    slots += np.concatenate((field_bases.repeat(words_in_field), field_bases, field_bases))
+    return slots
+
+
+def named_header_slots(view: View) -> list[tuple[str, int]]:
+    """The slots of one message, each with what it stands for."""
+    names, values = _lines([view])
+    shown = [name.decode().replace(":part", "part") for name in names]
+    labels = [
+        f"{name}: {_readable(name, word)}"
+        for name, value in zip(shown, values, strict=True)
+        for word in _WORD_IN_VALUE.findall(value)
+    ]
+    labels += [f"has {name}" for name in shown]
+    labels += ["has subject", *(f"{name} after {last}" for last, name in pairwise(shown))]
+    return list(zip(labels, _hashed(names, values)[0].tolist(), strict=True))
+
+
+def _readable(name: str, word: bytes) -> str:
+    if name == "date":
+        return "its layout and zone"
+    text = word.decode(errors="replace").lower()
+    return "no file name" if (name, text) == ("part", "x") else text
+
+
+def _lines(views: list[View]) -> tuple[list[bytes], list[bytes]]:
     names: list[bytes] = []
     values: list[bytes] = []
-    counts = []
-    for subject, own_fields, own_parts in zip(subjects, fields, parts, strict=True):
-        counts.append(1 + len(own_fields) + len(own_parts))
+    for view in views:
         names.append(b"subject")
-        values.append(subject.strip().lower().encode()[:_FIELD_BYTES])
-        for name, value in own_fields:
+        values.append(folded(view.subject).strip().encode()[:_FIELD_BYTES])
+        for name, value in view.fields:
             names.append(name)
             is_plain = name != b"date" and value.find(b"=?") < 0
             values.append(value[:_FIELD_BYTES] if is_plain else _rewritten(name, value))
         # Every message ends with a part, so the name before "subject" is always the same.
-        names += [b":part"] * len(own_parts)
-        values += map(_shape, own_parts)
+        names += [b":part"] * len(view.parts)
+        values += map(_shape, view.parts)
+    return names, values
 
+
+def _hashed(names: list[bytes], values: list[bytes]) -> tuple[Slots, NDArray[np.intp]]:
+    """The slots of all words, all names, and all pairs of names; and each value's word count."""
     line = b" ".join([b"", *values, b" " * 8]).translate(_WORD_LETTERS)
     in_word = np.frombuffer(line, np.uint8) != _SPACE
     edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
@@ -67,15 +100,12 @@ def header_slots(
     hashes = np.concatenate((words, seeds[1:], seeds[1:] ^ (seeds[:-1] >> _SHIFT)))
     hashes *= _MULTIPLIER
     hashes >>= _SHIFT
-    field_bases = (bases + _START).repeat(counts)
-    slots: Slots = np.concatenate((field_bases.repeat(words_in_field), field_bases, field_bases))
-    slots += hashes.astype(np.uint32)
-    return slots
+    return hashes.astype(np.uint32) + _START, words_in_field
 
 
 def _rewritten(name: bytes, value: bytes) -> bytes:
     if name != b"date":
-        return decode_words(value).lower().encode()[:_FIELD_BYTES]
+        return folded(decode_words(value)).encode()[:_FIELD_BYTES]
     # Junk holds weeks of mail and an inbox years, so the day itself would pass for a sign.
     # Only the layout and the zone count.
     zone = value.rstrip()[-5:].translate(_ZONE_LETTERS)
@@ -84,4 +114,4 @@ def _rewritten(name: bytes, value: bytes) -> bytes:
 
 def _shape(part: Part) -> bytes:
     extension = part.filename.rpartition(".")[2][:10].lower()
-    return f"{part.type} {part.charset} {part.encoding} x{extension}".encode()
+    return f"{part.type} {part.charset} {part.encoding} {extension or 'x'}".encode()

@@ -2,16 +2,24 @@
 
 import re
 from array import array
+from collections.abc import Iterator
 from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
 
+from spamd.classify.folding import folded
 from spamd.classify.table import IDENTITY, Slots
-from spamd.mail.headers import Field
+from spamd.classify.view import View
 
 _ADDRESS_DOMAIN = re.compile(rb"@([\w.\x80-\xff-]{1,253})")
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
+_NAMED_DOMAIN = re.compile(r"(?<![\w.-])(?>[a-z0-9-]{1,63}+\.){1,4}+[a-z]{2,24}+(?![\w@-])")
+_COMMENT = re.compile(rb"\([^()]*+\)")
+_RESULT = re.compile(rb"\s*+(spf|dkim|dmarc|arc|iprev)\s*+=\s*+([a-z]{1,10})")
+_RESULT_DOMAIN = re.compile(
+    rb"(?:header\.(?:d|i|from)|smtp\.mailfrom)=\"?(?:[^\s@]*+@)?([\w.-]{1,253})"
+)
 _DOMAIN_IN = {
     b"from": _ADDRESS_DOMAIN,
     b"reply-to": _ADDRESS_DOMAIN,
@@ -24,18 +32,44 @@ _MASK = len(IDENTITY) - 1  # the region starts at slot 0
 _SLOT_BYTES = 4
 
 
-def identity_slots(bases: Slots, fields: list[list[Field]], link_hosts: list[list[str]]) -> Slots:
+def identity_slots(bases: Slots, views: list[View]) -> Slots:
     """The slots of each message's domains, each added to its base."""
-    packed = list(map(_packed_slots, fields, link_hosts))
+    packed = list(map(_packed_slots, views))
     counts = [len(slots) // _SLOT_BYTES for slots in packed]
     return np.frombuffer(b"".join(packed), np.uint32) + bases.repeat(counts)
 
 
-def _packed_slots(fields: list[Field], link_hosts: list[str]) -> bytes:
+def named_identity_slots(view: View) -> Iterator[tuple[str, int]]:
+    """The slots of one message, each with what it stands for."""
+    claims, organisation = _claims(view)
+    for role, domain in claims:
+        owner, suffixes = _suffixes(domain)
+        _, if_same, if_other = _domain(role, domain)
+        names = [each.decode(errors="replace").replace("@ip", "an IP address") for each in suffixes]
+        names = [name or "no domain" for name in names]
+        if owner == organisation:
+            names, slots = ["the sender's own domain", *names], if_same
+        else:
+            names, slots = [*names, "not the sender's domain"], if_other
+        for name, slot in zip(names, array("I", slots), strict=True):
+            yield f"{role.decode()}: {name}", slot
+
+
+def _packed_slots(view: View) -> bytes:
     """As bytes, which join far faster than short arrays do."""
+    claims, organisation = _claims(view)
+    slots = []
+    for claim in claims:
+        owner, if_same, if_other = _domain(*claim)
+        slots.append(if_same if owner == organisation else if_other)
+    return b"".join(slots)
+
+
+def _claims(view: View) -> tuple[list[tuple[bytes, bytes]], bytes]:
+    """Each domain with its role, and the sender's organisation."""
     claims = []
     sender = b""
-    for name, value in fields:
+    for name, value in view.fields:
         if name in _DOMAIN_IN:
             found = _DOMAIN_IN[name].findall(value)
             # The last one: a display name may pose as an address in front of the real one.
@@ -45,25 +79,37 @@ def _packed_slots(fields: list[Field], link_hosts: list[str]) -> bytes:
             else:
                 claims.append((name, domain))
     claims.append((b"from", sender))
-    claims += [(b"link", host.encode()) for host in link_hosts]
-    organisation = _domain(b"from", sender)[0]
-    slots = []
-    for claim in claims:
-        owner, if_same, if_other = _domain(*claim)
-        slots.append(if_same if owner == organisation else if_other)
-    return b"".join(slots)
+    display_name = view.sender.rpartition("<")[0]
+    if not display_name.isascii() or "." in display_name:
+        posed = _NAMED_DOMAIN.findall(folded(display_name[:200]))
+        claims += [(b"display name", domain.encode()) for domain in posed]
+    if view.authentication:
+        claims += _results(view.authentication)
+    claims += [(b"link", host.encode()) for host in view.link_hosts]
+    return claims, _domain(b"from", sender)[0]
+
+
+def _results(results: bytes) -> Iterator[tuple[bytes, bytes]]:
+    for clause in _COMMENT.sub(b" ", results).split(b";"):
+        if result := _RESULT.match(clause):
+            domain = _RESULT_DOMAIN.search(clause)
+            yield b"%s=%s" % result.groups(), domain[1] if domain else b""
 
 
 @lru_cache(maxsize=1024)
 def _domain(role: bytes, domain: bytes) -> tuple[bytes, bytes, bytes]:
     """Its organisation; and its slots if that is the sender's too, and if not."""
-    labels = domain.split(b".")[-_MAX_LABELS:]
-    if labels[-1].isdigit():
-        owner, suffixes = domain, [domain, b"@ip"]
-    else:
-        suffixes = [b".".join(labels[n:]) for n in range(len(labels))]
-        under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVEL
-        owner = suffixes[-3 if under_country else -2 :][0]
+    owner, suffixes = _suffixes(domain)
     seed = crc32(role + b"@")
     slots = array("I", [crc32(s, seed) & _MASK for s in (b"=", *suffixes, b"!")])
     return owner, slots[:-1].tobytes(), slots[1:].tobytes()
+
+
+def _suffixes(domain: bytes) -> tuple[bytes, list[bytes]]:
+    """Its organisation, and all its suffixes."""
+    labels = domain.split(b".")[-_MAX_LABELS:]
+    if labels[-1].isdigit():
+        return domain, [domain, b"@ip"]
+    suffixes = [b".".join(labels[n:]) for n in range(len(labels))]
+    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVEL
+    return suffixes[-3 if under_country else -2 :][0], suffixes

@@ -28,6 +28,7 @@ class Summary(Struct, frozen=True, forbid_unknown_fields=True):
     spam_samples: int
     ham_samples: int
     prior_log_odds: float
+    """Of a message with no known feature."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,17 @@
 """The textbook classifier on the words of subject and body."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamd.classify.examples import Examples
-from spamd.classify.features import GROUPS
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import SLOTS, Slots
-from spamd.classify.words import word_slots
+from spamd.classify.table import GROUPS, SLOTS, Slots
+from spamd.classify.words import slots_of_words, word_slots, words_of
 from spamd.mail.message import Mail
 
 MAX_WEIGHT = 15.0
@@ -20,7 +20,7 @@ MAX_WEIGHT = 15.0
 
 def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
     for sample in samples:
-        examples.add(sample, [0] * GROUPS, _slots(sample.mail, recipe))
+        examples.add(sample, [0] * len(GROUPS), _slots(sample.mail, recipe))
 
 
 def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
@@ -56,12 +56,25 @@ def likelihoods(
 
 def evidence(model: Model, mail: Mail) -> float:
     """What the words add to the prior log-odds. Unknown words are skipped."""
+    return float(model.table.weights[_counted(model, mail)].sum(dtype=np.float64))
+
+
+def evidence_by_word(model: Model, mail: Mail) -> Iterator[tuple[str, int, float, int]]:
+    """Each word with its slot, what it adds, and how often it occurs."""
+    words = Counter(words_of(mail, model.summary.recipe, repeats=True))
+    times = Counter(_counted(model, mail).tolist())
+    slots = slots_of_words(list(words), range(SLOTS)).tolist()
+    for (word, count), slot in zip(words.items(), slots, strict=True):
+        yield word, slot, float(model.table.weights[slot]) * times.pop(slot, 0), count
+
+
+def _counted(model: Model, mail: Mail) -> Slots:
     table, recipe = model.table, model.summary.recipe
     slots = _slots(mail, recipe)
     if recipe.combining == "product":
-        return float(table.weights[slots].sum(dtype=np.float64))
-    known = slots[(table.spam[slots] | table.ham[slots]) > 0]
-    return float(table.weights[known].max()) if len(known) else 0.0
+        return slots
+    known: Slots = slots[(table.spam[slots] | table.ham[slots]) > 0]
+    return known[np.argsort(table.weights[known])[-1:]]
 
 
 def _slots(mail: Mail, recipe: Recipe) -> Slots:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-FEATURE_VERSION = 2
+FEATURE_VERSION = 3
 """Raise this with any change, in `mail` or here, that gives some message other features."""
 
 
@@ -13,6 +13,8 @@ class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ignore_headers: tuple[str, ...]
     """Lower-case names, with shell-style wildcards."""
     ignore_subject_tags: tuple[str, ...]
+    authserv_id: str
+    """In lower case; empty if Authentication-Results do not count."""
     counting: Literal["presence", "multinomial"]
     smoothing: float
     prior: float | Literal["learnt"]

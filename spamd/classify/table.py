@@ -10,10 +10,13 @@ Slots = NDArray[np.uint32]
 
 # Each group of features has its own region, so a sorted list of slots is also sorted by group,
 # and the many rare header words cannot blur the counts of the text.
-IDENTITY = range(1 << 20)
-HEADERS = range(1 << 20, 2 << 20)
-TEXT = range(2 << 20, 4 << 20)
-WORDS = range(4 << 20, 5 << 20)
+IDENTITY = range(1 << 19)
+HEADERS = range(IDENTITY.stop, IDENTITY.stop + (1 << 20))
+HEADING = range(HEADERS.stop, HEADERS.stop + (1 << 18))
+OPENING = range(HEADING.stop, HEADING.stop + (1 << 19))
+TEXT = range(OPENING.stop, OPENING.stop + (1 << 21))
+GROUPS = (IDENTITY, HEADERS, HEADING, OPENING, TEXT)
+WORDS = range(TEXT.stop, TEXT.stop + (1 << 20))
 SLOTS = WORDS.stop
 
 

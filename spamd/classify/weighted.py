@@ -1,67 +1,109 @@
 """Fit the default classifier: Naive Bayes counts, corrected by logistic regression."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamd.classify.batches import batches
+from spamd.classify.calibration import calibration
 from spamd.classify.examples import Counts, Example, Examples
 from spamd.classify.features import group_scales, weighted_features
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import WORDS
+from spamd.classify.table import GROUPS, WORDS
 from spamd.classify.words import word_slots
 
 ORDERS = 4
 """One pass each. Further passes would learn wrong labels by heart, and a single order leaves the
 score of a new kind of mail to chance."""
-_BAYES_SHARE = 0.05
-"""The weights start at this share of the counts' log ratios. Features overlap heavily, so the
-whole ratio would count the same evidence many times."""
-_LEARNING_RATE = 0.65
-_FIRST_SQUARES = 1e-6  # AdaGrad's starting sum; a larger one holds back the many small text values
+_BAYES_SHARES = np.array([0.1, 0.05, 0.1, 0.15, 0.15])
+"""By group, the weights start at this share of the counts' log ratios. Features overlap heavily,
+so the whole ratio would count the same evidence many times."""
+_LEARNING_RATES = np.array([0.38, 0.33, 0.33, 0.42, 0.42])
+"""Two thirds of these rank as well, but one correction would then too seldom change a verdict."""
+_FIRST_SQUARES = 1e-8  # AdaGrad's starting sum; a larger one holds back the many small text values
 _NEGLIGIBLE_ERROR = 1e-4
 
 
 def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
     for batch in batches(samples, lambda sample: len(sample.mail.text)):
         features = weighted_features([sample.mail for sample in batch], recipe)
-        for sample, own in zip(batch, features.each(), strict=True):
+        for sample, (slots, sizes) in zip(batch, features.each(), strict=True):
             words = word_slots(sample.mail, recipe, WORDS, repeats=False)
-            examples.add(sample, own.sizes.tolist(), np.concatenate((own.slots, words)))
+            examples.add(sample, sizes, np.concatenate((slots, words)))
+
+
+@dataclass(slots=True)
+class _Progress:
+    """What the fit knows of one example."""
+
+    is_spam: bool
+    weight: float
+    scales: NDArray[np.float32]
+    own_share: float
+    """What its own counts add to its score. Without that, the score is out of sample."""
+    scores: float = 0.0
+    """The sum of those that it got just before each pass learnt it, each times its lateness."""
+    lateness: float = 0.0
 
 
 def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
     counts = examples.count()
     table, messages = counts.table, counts.messages
-    start = _bayes_weights(counts)
+    rates = _rates(counts)
+    start = _bayes_weights(rates)
+    progress = {example.offset: _begin(example, counts, rates) for example in examples}
     # Both classes weigh the same in all, so the prior is even odds whatever the folders' sizes.
     half = sum(messages.values()) / 2
     importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
     for order in range(ORDERS):
-        weights = _corrected(start, examples.shuffled(order), importance, on_progress)
-        table.weights[: WORDS.start] += weights / ORDERS
-    return Model(Summary(recipe, messages[True], messages[False], prior_log_odds=0.0), table)
+        weights = _corrected(start, examples.shuffled(order), progress, importance, on_progress)
+        table.weights[: WORDS.start] += weights
+    # Sorted, so that the order of the samples cannot change a sum.
+    held_out = sorted((p.scores / p.lateness, p.is_spam, p.weight) for p in progress.values())
+    slope, offset = calibration(*map(np.array, zip(*held_out, strict=True)))
+    table.weights[: WORDS.start] *= np.float32(slope / ORDERS)
+    return Model(Summary(recipe, messages[True], messages[False], offset), table)
 
 
-def _bayes_weights(counts: Counts) -> NDArray[np.float32]:
-    known = (counts.table.spam | counts.table.ham)[: WORDS.start].nonzero()
+def _rates(counts: Counts) -> dict[bool, NDArray[np.float32]]:
+    """The share of each class that has each feature. This uses up `counts.weighed`."""
     # Smooth the rates, not the counts, or every rare feature would speak for the smaller class.
-    smoothing = 2 / sum(counts.messages.values())
-    in_spam, in_ham = (
-        counts.weighed[is_spam][known] / counts.weights[is_spam] + smoothing
-        for is_spam in (True, False)
-    )
-    weights = np.zeros(WORDS.start, np.float32)
-    weights[known] = _BAYES_SHARE * np.log(in_spam / in_ham)
+    smoothing = np.float32(2 / sum(counts.messages.values()))
+    rates = {is_spam: weighed[: WORDS.start] for is_spam, weighed in counts.weighed.items()}
+    for is_spam in rates:
+        rates[is_spam] /= np.float32(counts.weights[is_spam])
+        rates[is_spam] += smoothing
+    return rates
+
+
+def _bayes_weights(rates: dict[bool, NDArray[np.float32]]) -> NDArray[np.float32]:
+    weights = rates[True] / rates[False]
+    np.log(weights, out=weights)
+    for group, share in zip(GROUPS, _BAYES_SHARES, strict=True):
+        weights[group.start : group.stop] *= np.float32(share)
     return weights
+
+
+def _begin(example: Example, counts: Counts, rates: dict[bool, NDArray[np.float32]]) -> _Progress:
+    sizes = np.array(example.sizes)
+    scales = group_scales(sizes)
+    with_it = rates[example.is_spam].take(example.slots[: sizes.sum()])
+    without = with_it - np.float32(example.weight / counts.weights[example.is_spam])
+    # Rounding may take a rate below its smoothing.
+    without.clip(2 / sum(counts.messages.values()), out=without)
+    gains = np.add.reduceat(np.log(with_it / without), sizes.cumsum() - sizes)
+    own_share = float(gains @ (scales * _BAYES_SHARES)) * (1 if example.is_spam else -1)
+    return _Progress(example.is_spam, example.weight, scales.astype(np.float32), own_share)
 
 
 def _corrected(
     start: NDArray[np.float32],
-    examples: Iterable[Example],
+    examples: Examples,
+    progress: dict[int, _Progress],
     importance: dict[bool, float],
     on_progress: Callable[[float], None],
 ) -> NDArray[np.float32]:
@@ -69,18 +111,22 @@ def _corrected(
     # A slot's weight and its sum of squares share one number, so that one access brings both.
     state = np.empty(len(start), np.complex64)
     state.real, state.imag = start, _FIRST_SQUARES
-    for example in examples:
+    for number, example in enumerate(examples, 1):
         on_progress(1 / ORDERS)
+        known = progress[example.offset]
         slots = example.slots[: sum(example.sizes)].astype(np.intp)
-        values = group_scales(np.array(example.sizes)).astype(np.float32).repeat(example.sizes)
+        values = known.scales.repeat(example.sizes)
         own = state.take(slots)
-        error = _error(float(own.real @ values), example)
-        error *= importance[example.is_spam] * example.weight
+        score = float(own.real @ values) - known.own_share
+        known.scores += score * number**2  # late in a pass, the weights are nearly the last ones
+        known.lateness += number**2
+        error = _error(score, example) * importance[example.is_spam] * example.weight
         if abs(error) > _NEGLIGIBLE_ERROR:
             values *= error
             squares = own.imag + values * values
             # AdaGrad gives a rare feature a full step for any error, so the weight counts here too.
-            own.real += (_LEARNING_RATE * example.weight) * values / np.sqrt(squares)
+            values *= (_LEARNING_RATES * example.weight).astype(np.float32).repeat(example.sizes)
+            own.real += values / np.sqrt(squares)
             own.imag = squares
             state[slots] = own
     return state.real

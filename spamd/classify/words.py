@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
+from spamd.classify.folding import folded
 from spamd.classify.recipe import Recipe
 from spamd.classify.table import Slots, distinct
 from spamd.mail.message import Mail
@@ -12,11 +13,18 @@ from spamd.mail.message import Mail
 _WORD = re.compile(r"\w+")
 
 
-def word_slots(mail: Mail, recipe: Recipe, region: range, *, repeats: bool) -> Slots:
-    """The slot of each word in the subject and the text."""
-    text = f"{recipe.subject(mail.subject)} {mail.text}"
+def words_of(mail: Mail, recipe: Recipe, *, repeats: bool) -> list[str]:
+    """Those of the subject and the text. Without `repeats`, a few may still be there twice."""
+    text = folded(f"{recipe.subject(mail.subject)} {mail.text}")
     # Dropping most repeats first costs far less than finding the words in them.
-    words = _WORD.findall((text if repeats else " ".join(set(text.split()))).lower())
+    return _WORD.findall(text if repeats else " ".join(set(text.split())))
+
+
+def slots_of_words(words: list[str], region: range) -> Slots:
     hashes = np.fromiter(map(crc32, map(str.encode, words)), np.uint32, len(words))
-    slots = hashes % np.uint32(len(region)) + np.uint32(region.start)
+    return hashes % np.uint32(len(region)) + np.uint32(region.start)
+
+
+def word_slots(mail: Mail, recipe: Recipe, region: range, *, repeats: bool) -> Slots:
+    slots = slots_of_words(words_of(mail, recipe, repeats=repeats), region)
     return slots if repeats else distinct(slots)

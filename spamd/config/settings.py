@@ -417,6 +417,14 @@ class Training(Section, frozen=True):
             quoted=True,
         ),
     ] = ()
+    authserv_id: Annotated[
+        Annotated[str, Meta(pattern=r"^[\w.-]{1,253}\Z")] | None,
+        _about(
+            "The name that your own server begins its Authentication-Results with. The topmost "
+            "such header then counts. Set this only if the server removes forged copies.",
+            "a host name or null",
+        ),
+    ] = None
     imap: Imap = Imap()
     naive_bayes: NaiveBayes = NaiveBayes()
 

@@ -20,7 +20,7 @@ _ADDED_NAMES = frozenset(
     (
         # Transport adds or removes these.
         b"received received-spf x-received return-path bcc resent-bcc content-length lines "
-        b"x-mailbox-line x-mime-autoconverted authentication-results x-authentication-results "
+        b"x-mailbox-line x-mime-autoconverted x-authentication-results "
         b"x-original-authentication-results dkim-filter dmarc-filter x-greylist x-policyd-weight "
         b"x-forwarded-to x-forwarded-for x-quarantine-id x-getmail-retrieved-from-mailbox "
         # Delivery and mail stores.
@@ -62,6 +62,8 @@ class Canonical(Struct, frozen=True):  # noqa: PLW1641 - its list could not be h
     """Holds the body, from `start` to `stop`. Cutting it out would double a large message."""
     start: int
     stop: int
+    authentication: bytes
+    """The topmost Authentication-Results. It counts only where the site says whose it is."""
 
     @property
     def body(self) -> memoryview:
@@ -96,9 +98,12 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     names, values, start = split_message(data)
     fields = []
     subjects: list[bytes] = []
+    authentication = b""
     for field in zip(map(_kept_name, names), values, strict=True):
         if field[0] == b"subject":
             subjects[1:] = [field[1]]  # readers show the first or the last
+        elif field[0] == b"authentication-results":
+            authentication = authentication or field[1] or b";"
         elif field[0]:
             fields.append(field)
     # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
@@ -106,7 +111,7 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     if data.find(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
         data, start = _unquoted(data, start)
     stop = _end_of_text(data, start, min(start + scan_limit, len(data)))
-    return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop)
+    return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop, authentication)
 
 
 def _unquoted(data: bytes, start: int) -> tuple[bytes, int]:

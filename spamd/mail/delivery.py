@@ -26,6 +26,7 @@ _ADDRESSEE = field_pattern(b"(?:to|cc)")
 _SENDER = field_pattern(b"(?:return-path|from)")
 _NUMBER = re.compile(rb"0\.\d{1,9}|1\.0+")
 _ADDRESS = re.compile(r"(?<![\w.%+'=-])[\w.%+'=-]{1,100}+@[\w-]{1,63}+(?>\.[\w-]{1,63}+){0,20}+")
+_MODEL = re.compile(rb"model=([0-9a-f]{1,32})")
 _FOR = re.compile(rb"\sfor\s+(\S+)")
 
 
@@ -48,6 +49,11 @@ class Delivery(Struct, frozen=True):
     def probability(self) -> float | None:
         number = _NUMBER.fullmatch(next(self._values(_PROBABILITY), b""))
         return float(number[0]) if number else None
+
+    def model(self) -> str | None:
+        """The id of the one that gave our verdict."""
+        found = _MODEL.search(next(self._values(_VERDICT), b""))
+        return found[1].decode() if found else None
 
     def received(self) -> list[bytes]:
         """The latest first."""

@@ -31,6 +31,13 @@ def field_pattern(name: bytes) -> re.Pattern[bytes]:
 CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 ESSENTIAL = {name: field_pattern(name) for name in (*CONTENT_FIELDS, b"subject", b"from")}
 """The fields that decide what a reader sees. No amount of other fields may hide them."""
+STANDARD = frozenset(
+    b"to cc reply-to sender date message-id in-reply-to references mime-version content-language "
+    b"x-mailer user-agent organization x-priority importance precedence auto-submitted errors-to "
+    b"dkim-signature feedback-id thread-index thread-topic list-id list-unsubscribe list-help "
+    b"list-unsubscribe-post list-post list-subscribe list-archive".split()
+).union(ESSENTIAL)
+"""Those that mail programs and lists commonly write."""
 
 
 def skip_mbox_line(data: bytes, start: int = 0, stop: int = sys.maxsize) -> int:
@@ -46,6 +53,11 @@ def message_id(raw: bytes) -> bytes:
     """The Message-ID of a raw message, for logs. Empty if its first 64 KiB have none."""
     match = _MESSAGE_ID.match(raw, 0, 64 << 10)
     return match[1].strip() if match else b""
+
+
+def bare_message_id(value: bytes) -> bytes:
+    """As people copy it: with or without its brackets."""
+    return value.strip().partition(b">")[0].rpartition(b"<")[2]
 
 
 def header_bounds(data: bytes, start: int, stop: int = sys.maxsize) -> tuple[int, int]:

@@ -6,6 +6,11 @@ markup costs a tree builder.
 
 import html
 import re
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import NamedTuple
+
+from spamd.mail.hiding import hidden_after
 
 _NAME_END = r"(?![^\s/>])"
 # A quote opens a value only after a name and "=", and a ">" inside one does not end the tag.
@@ -23,11 +28,10 @@ _LITERAL = "textarea|xmp|plaintext|iframe|noembed|noframes"
 """Elements in which "<" opens nothing."""
 _MARKUP = re.compile(
     rf"""<(?:
-        (?=[aAiIfF])(?i:a|area|img|form){_NAME_END}({_ATTRIBUTES})
-      | (?=[sStT][tTcCiI])(?i:{_UNSHOWN})
+        (?=[sStT][tTcCiI])((?i:{_UNSHOWN}))
       | (?=[tTxXpPiInN][eEmMlLfFoO])(?i:({_LITERAL}){_NAME_END}{_ATTRIBUTES}>
             ([^<]*+(?><(?!/\2{_NAME_END})[^<]*+)*+))
-      | /?+([a-zA-Z][^\s/>]*+)(?:(?=>)|{_ATTRIBUTES})
+      | (/?+[a-zA-Z][^\s/>]*+)(?:(?=>)|({_ATTRIBUTES}))
       | {_COMMENT}
       | [!?/][^>]*+
     )>?""",
@@ -39,21 +43,46 @@ _BLOCK_TAGS = (
     "figcaption figure footer h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section "
     "table td textarea th tr ul"
 )
-_SEPARATORS = {
-    spelling: " " for tag in _BLOCK_TAGS.split() for spelling in (tag, tag.upper(), tag.title())
-}
+_SEPARATORS = {f"{slash}{tag}": " " for tag in _BLOCK_TAGS.split() for slash in ("", "/")}
+_LINKS = frozenset(("a", "area", "img", "form"))
 _LONG_NUMBER = re.compile(r"&#(?=\d{10})0*+(\d{0,8})\d*+")
+PREHEADER_CHARS = 300
+"""Newsletters hide a line that the inbox shows beside the subject. So much counts as shown."""
 
 
-def read_html(markup: str) -> tuple[str, str]:
-    """The text outside tags, comments, styles and scripts; and the attributes of links."""
-    pieces = _MARKUP.split(markup)  # text, then the pattern's four groups, and so on
-    link_attributes = " ".join(filter(None, pieces[1::5]))
-    shown: list[str | None] = [None] * (len(pieces) // 5 * 2 + 1)
-    shown[::2] = pieces[::5]
-    shown[1::2] = map(_SEPARATORS.get, pieces[4::5], pieces[3::5])
-    text = "".join(filter(None, shown))
-    return _unescaped(text), _unescaped(link_attributes, only_numeric=True)
+class Page(NamedTuple):
+    text: str
+    links: str
+    """Their attributes."""
+
+
+def read_html(markup: str) -> tuple[Page, Page]:
+    """What a reader sees; and all that stands outside tags, comments, styles and scripts."""
+    pieces = _MARKUP.split(markup)  # text, then the pattern's five groups, and so on
+    texts, attributes = pieces[::6], pieces[5::6]
+    names = [name.lower() if name else "" for name in pieces[4::6]]
+    between = list(map(_SEPARATORS.get, names, pieces[3::6]))
+    is_link = list(map(_LINKS.__contains__, names))
+    whole = _page(texts, between, compress(attributes, is_link))
+    if len(whole.text) <= PREHEADER_CHARS:
+        return whole, whole
+    sheets = (each for each in filter(None, pieces[1::6]) if each[:5].lower() == "style")
+    sheet = " ".join(each.partition(">")[2].rpartition("<")[0] for each in sheets)
+    hidden = hidden_after(names, attributes, sheet)
+    if len("".join(_unescaped("".join(compress(texts[1:], hidden))).split())) <= PREHEADER_CHARS:
+        return whole, whole
+    shown = [
+        "" if is_hidden else text for text, is_hidden in zip(texts, [False, *hidden], strict=True)
+    ]
+    is_link = [link and not is_hidden for link, is_hidden in zip(is_link, hidden, strict=True)]
+    return _page(shown, between, compress(attributes, is_link)), whole
+
+
+def _page(texts: list[str], between: Sequence[str | None], links: Iterable[str | None]) -> Page:
+    pieces: list[str | None] = [None] * (len(texts) + len(between))
+    pieces[::2], pieces[1::2] = texts, between
+    text, attributes = "".join(filter(None, pieces)), " ".join(filter(None, links))
+    return Page(_unescaped(text), _unescaped(attributes, only_numeric=True))
 
 
 def _unescaped(text: str, *, only_numeric: bool = False) -> str:

@@ -7,7 +7,7 @@ from spamd.mail.canonical import DEFAULT_SCAN_LIMIT, canonical
 from spamd.mail.decoding import decode_text
 from spamd.mail.headers import Field
 from spamd.mail.links import link_hosts
-from spamd.mail.markup import read_html
+from spamd.mail.markup import Page, read_html
 from spamd.mail.outline import Outline, Part, outline
 
 _SENTENCE_CHARS = 100
@@ -21,6 +21,10 @@ class Mail:
     """The visible text of all parts. White space is as the sender left it."""
     link_hosts: list[str]
     parts: list[Part]
+    authentication: bytes = b""
+    """The topmost Authentication-Results."""
+    unhidden: "Mail | None" = None
+    """The same with the text that its reader would not see, if there is much of that."""
 
 
 def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> list[Mail]:
@@ -31,26 +35,38 @@ def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> 
 
 
 def read_outline(message: Outline) -> Mail:
-    texts = []
-    links = []
-    told = set()  # the alternatives whose HTML says enough; readers show the last that they can
+    shown, whole = [], []
+    is_told: dict[int, bool] = {}  # of the alternatives with HTML: readers show the last they can
     for part in reversed(message.parts):
         is_html = part.type == "text/html"
-        if not part.content or (part.alternative in told and not is_html):
+        if not part.content or (is_told.get(part.alternative) and not is_html):
             continue
-        text = decode_text(part.content, part.charset)
-        if is_html:
-            text, link_attributes = read_html(text)
-            links.append(link_attributes)
-            if part.alternative and _is_telling(text):
-                told.add(part.alternative)
-        texts.append(text)
-    text = "\n".join(reversed(texts))
-    hosts = link_hosts(" ".join((*reversed(links), text)))
-    return Mail(message.fields, message.subject, text, hosts, message.parts)
+        page = Page(decode_text(part.content, part.charset), "")
+        seen, page = read_html(page.text) if is_html else (page, page)
+        whole.append(page)
+        if is_html or part.alternative not in is_told:
+            shown.append(seen)
+        if is_html and part.alternative:
+            is_told[part.alternative] = is_told.get(part.alternative) or _is_telling(page.text)
+    return _mail(message, shown, None if shown == whole else _mail(message, whole, None))
+
+
+def _mail(message: Outline, pages: list[Page], unhidden: Mail | None) -> Mail:
+    """`pages` has the last first."""
+    text = "\n".join([page.text for page in reversed(pages)])
+    hosts = link_hosts(" ".join([*[page.links for page in reversed(pages)], text]))
+    return Mail(
+        message.fields,
+        message.subject,
+        text,
+        hosts,
+        message.parts,
+        message.authentication,
+        unhidden,
+    )
 
 
 def _is_telling(text: str) -> bool:
-    """HTML that shows less than a sentence is an image or a stub, so its alternative is read."""
+    """HTML that shows less than a sentence is an image or a stub, so its alternative may count."""
     words = text.split(None, _SENTENCE_CHARS)[:_SENTENCE_CHARS]
     return sum(map(len, words)) >= _SENTENCE_CHARS

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from spamd.mail.canonical import Canonical
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
-from spamd.mail.headers import ESSENTIAL, Field
+from spamd.mail.headers import STANDARD, Field
 from spamd.mail.mime import ENCODED, EPILOGUE, Span, find_parts
 
 MAX_TEXT_BYTES = 1 << 20
@@ -38,6 +38,7 @@ class Outline(Struct, frozen=True):
     fields: list[Field]
     subject: str
     parts: list[Part]
+    authentication: bytes = b""
 
 
 def outline(message: Canonical) -> Outline:
@@ -51,7 +52,9 @@ def outline(message: Canonical) -> Outline:
         for n, span in enumerate(spans)
         if n in contents or (n < MAX_KEPT_PARTS and span.declared is not EPILOGUE)
     ]
-    return Outline(_bounded(message.fields), message.subject, parts)
+    return Outline(
+        _bounded(message.fields), message.subject, parts, message.authentication[:MAX_FIELD_BYTES]
+    )
 
 
 def _part(span: Span, content: bytes) -> Part:
@@ -64,7 +67,7 @@ def _part(span: Span, content: bytes) -> Part:
 
 def _bounded(fields: list[Field]) -> list[Field]:
     if len(fields) > MAX_KEPT_FIELDS:
-        late = {name: value for name, value in fields[MAX_KEPT_FIELDS:] if name in ESSENTIAL}
+        late = {name: value for name, value in fields[MAX_KEPT_FIELDS:] if name in STANDARD}
         fields = [*fields[:MAX_KEPT_FIELDS], *late.items()]
     return [(name, value[:MAX_FIELD_BYTES]) for name, value in fields]
 

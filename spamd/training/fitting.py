@@ -27,6 +27,7 @@ def recipe_for(training: Training) -> Recipe:
         classifier=training.classifier,
         ignore_headers=tuple(sorted({name.lower() for name in training.ignore_headers})),
         ignore_subject_tags=training.ignore_subject_tags,
+        authserv_id=(training.authserv_id or "").lower(),
         **asdict(training.naive_bayes),
     )
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from spamd.classify.features import MAX_GRAMS, weighted_features
 from spamd.classify.recipe import FEATURE_VERSION
 from spamd.classify.scoring import log_odds
-from spamd.classify.table import WORDS
+from spamd.classify.table import OPENING, WORDS
 from spamd.classify.words import word_slots
 from spamd.demo.examples import example_mail
 from spamd.mail.message import parse_mails
@@ -36,8 +36,8 @@ def test_features_change_only_with_their_version(model):
         b"--b\nContent-Type: image/png; name=a.PNG\n\nx\n--b--\n"
     )
     assert (FEATURE_VERSION, zlib.crc32(repr(sorted(slots(model, raw))).encode())) == (
-        2,
-        2976944646,
+        3,
+        521498147,
     )
 
 
@@ -57,17 +57,17 @@ def test_a_score_does_not_depend_on_the_batch(model, raws):
 def test_a_long_text_is_sampled_wherever_it_stands_in_the_batch(model):
     long = b"\n" + random.Random(0).randbytes(50_000)
     features = weighted_features(parse_mails([HAM, long, SPAM]), model.summary.recipe)
-    assert [set(own.slots.tolist()) for own in features.each()] == [
+    assert [set(own.tolist()) for own, _ in features.each()] == [
         slots(model, raw) for raw in (HAM, long, SPAM)
     ]
-    assert max(features.sizes) == MAX_GRAMS
+    assert features.sizes.max() == MAX_GRAMS
 
 
 def test_repeated_padding_around_the_text_pushes_none_of_it_out(model):
     header, _, body = SPAM.partition(b"\n\n")
     padding = b"lorem ipsum . " * 20_000
     lost = slots(model, SPAM) - slots(model, header + b"\n\n" + padding + body + padding)
-    assert len(lost) < 10  # those at the two seams
+    assert len([slot for slot in lost if slot not in OPENING]) < 10  # those at the two seams
 
 
 def test_case_and_white_space_do_not_matter(model):
@@ -115,3 +115,40 @@ def test_whole_words_are_counted_once_a_message():
     model = default([b"\nprize prize", b"\na prize"], [b"\nno prize", b"\nagenda"])
     (slot,) = word_slots(parse_mails([b"\nPrize"])[0], model.summary.recipe, WORDS, repeats=True)
     assert (model.table.spam[slot], model.table.ham[slot]) == (2, 1)
+
+
+def test_a_display_name_that_poses_as_another_domain_can_be_learnt():
+    form = 'From: "{}" <a@d{}.test>\n\n'
+    model = default(
+        [form.format(f"bank{n}.test", n).encode() for n in range(100, 140)],
+        [form.format(f"d{n}.test", n).encode() for n in range(100, 140)],
+    )
+    posing, honest = (form.format("d777.test", n).encode() for n in (778, 777))
+    assert score(model, posing) > score(model, honest) + 0.5
+
+
+def test_only_the_topmost_results_of_the_named_server_count():
+    def mail(result, n, server="MX.example.org"):
+        results = f"{server};\n dkim={result} (a; dmarc=pass) header.d=a.test; dmarc={result}"
+        return f"Authentication-Results: {results}\n\n{n}".encode()
+
+    spam, ham = ([mail(result, n) for n in range(40)] for result in ("fail", "pass"))
+    assert score(default(spam, ham), spam[0]) == score(default(spam, ham), ham[0])
+    model = default(spam, ham, authserv_id="mx.example.org")
+    assert score(model, spam[0]) > 1 > -1 > score(model, ham[0])
+    assert score(model, spam[0].removesuffix(b"\n0") + ham[0]) == score(model, spam[0])
+    assert score(model, mail("pass", 0, "other.example")) == score(model, b"\n0")
+
+
+def test_hidden_text_counts_only_against_a_message(model):
+    def page(shown, hidden):
+        return b"Content-Type: text/html\n\n<p hidden>%s</p>%s" % (hidden * 3, shown)
+
+    spam, ham = (raw.partition(b"\n\n")[2] for raw in (SPAM, HAM))
+    assert score(model, page(spam, ham)) == score(model, page(spam, b""))
+    assert score(model, page(b"", spam)) > score(model, page(b"", b"")) + 1
+
+
+def test_junk_headers_push_out_no_standard_one(model):
+    junk = b"".join(b"X-%d-junk: a\n" % n for n in range(900))
+    assert slots(model, junk + SPAM) == slots(model, SPAM)

@@ -166,7 +166,9 @@ def test_plain_alternative_counts_only_where_the_html_says_little(html, plain_co
         MIXED.replace(b"mixed", b"alternative")
         + b"--b\n\nharmless\n--b\nContent-Type: text/html\n\n"
     )
-    assert ("harmless" in text(raw + html.encode())) == plain_counts
+    mail = parse(raw + html.encode())
+    assert "harmless" not in mail.text
+    assert bool(mail.unhidden and "harmless" in mail.unhidden.text) == plain_counts
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""Give letters that look alike one spelling, so that disguising a word changes no feature.
+
+Within each alphabet, different letters stay different, so Russian and Greek words lose nothing.
+"""
+
+import re
+import unicodedata
+
+import numpy as np
+
+_LOOK_ALIKES = dict(
+    zip(
+        "авекмнорстухѕіјԁһӏԛԝαβεζηικμνορτυχϲ",
+        "abekmhopctyxsijdhlqwabeznikmvoptuxc",
+        strict=True,
+    )
+)
+_GREEK_CAPITALS = {"Η": "h", "Ν": "n", "Υ": "y"}  # their small letters resemble others
+_LATIN_NAME = re.compile(r"(?:LATIN|REGIONAL) .*?LETTER (?:SMALL CAPITAL |DOTLESS |SCRIPT )?(\w)\b")
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
+_ACCENTS = range(0x300, 0x370)
+_SELECTORS = (range(0xFE00, 0xFE10), range(0x180B, 0x1810))
+_PLANES = 0x20000
+_TAGS = 0xE0000
+_DROPPED = np.uint32(0xFFFFFFFF)
+_table = np.zeros(_PLANES + 1, np.uint32)  # filled as characters turn up; the last is for all later
+
+
+def folded(text: str) -> str:
+    """In lower case, without accents, styles or invisible characters."""
+    if text.isascii() or (text := text.replace("\xa0", " ")).isascii():
+        return text.lower()
+    codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    result = _table.take(codes, mode="clip")
+    if not result.all():
+        missing = result == 0
+        for code in np.unique(codes[missing & (codes < _PLANES)]).tolist():
+            _table[code] = ord(letter) if (letter := _folded_letter(chr(code))) else _DROPPED
+        rare = np.where(codes < _TAGS, codes, _DROPPED)
+        result = np.where(codes < _PLANES, _table.take(codes, mode="clip"), rare)
+    return str(result[result != _DROPPED].data, "utf-32-le")
+
+
+def _folded_letter(letter: str) -> str:
+    if letter.isascii():
+        return letter.lower() if letter != "\0" else " "
+    if letter.isspace() or letter in _BLANK_LETTERS:
+        return " "
+    if unicodedata.category(letter) == "Cf" or any(
+        ord(letter) in r for r in (_ACCENTS, *_SELECTORS)
+    ):
+        return ""
+    plain = [each for each in unicodedata.normalize("NFKD", letter) if ord(each) not in _ACCENTS]
+    if len(plain) == 1 and letter not in "йЙ":  # in Russian, that is a letter of its own
+        letter = plain[0]
+    if name := _LATIN_NAME.search(unicodedata.name(letter, "")):
+        letter = name[1]
+    lower = letter.lower()[0].replace("ς", "σ")
+    return _GREEK_CAPITALS.get(letter) or _LOOK_ALIKES.get(lower, lower)

@@ -1,0 +1,78 @@
+"""What a recipe lets the `weighted` classifier see of a message."""
+
+from collections import Counter
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from msgspec import Struct
+
+from spamd.classify.recipe import Recipe
+from spamd.mail.decoding import decode_words
+from spamd.mail.headers import STANDARD, Field
+from spamd.mail.message import Mail
+from spamd.mail.outline import Part
+
+_MANY_FIELDS = 32
+_MAX_OTHER_FIELDS = 20
+_PADDED_FIELDS = 60
+"""With more than this that are not standard, the real ones cannot be told from the junk."""
+_MAX_COPIES = 3
+HEADING_CHARS = 200
+
+
+class View(Struct, frozen=True, gc=False):
+    subject: str
+    sender: str
+    """From, decoded."""
+    heading: str
+    """What an inbox shows of it."""
+    text: str
+    """With the subject in front."""
+    fields: list[Field]
+    parts: list[Part]
+    link_hosts: list[str]
+    authentication: bytes
+    """The results of the site's own server, if there are any."""
+
+
+def view_of(mail: Mail, recipe: Recipe) -> View:
+    subject, fields = recipe.subject(mail.subject), mail.fields
+    if recipe.ignore_headers:
+        fields = [field for field in fields if not _matches(field[0], recipe.ignore_headers)]
+    if len(fields) > _MANY_FIELDS:
+        fields = _without_padding(fields)
+    sender = decode_words(dict(fields).get(b"from", b""))
+    return View(
+        subject,
+        sender,
+        f"{subject[:HEADING_CHARS]} {sender[:HEADING_CHARS]} ",
+        f"{subject} {mail.text} ",
+        fields,
+        mail.parts,
+        mail.link_hosts,
+        _own_results(mail.authentication, recipe.authserv_id) if recipe.authserv_id else b"",
+    )
+
+
+def _without_padding(fields: list[Field]) -> list[Field]:
+    """Each further field would make all the others count less."""
+    others = sum(name not in STANDARD for name, _ in fields)
+    room = _MAX_OTHER_FIELDS if others <= _PADDED_FIELDS else 0
+    counts: Counter[bytes] = Counter()
+    kept = []
+    for field in fields:
+        kind, limit = (field[0], _MAX_COPIES) if field[0] in STANDARD else (b"", room)
+        counts[kind] += 1
+        if counts[kind] <= limit:
+            kept.append(field)
+    return kept
+
+
+def _own_results(value: bytes, authserv_id: str) -> bytes:
+    server, _, results = value.lower().partition(b";")
+    return results if server.split()[:1] == [authserv_id.encode()] else b""
+
+
+@lru_cache(maxsize=1024)
+def _matches(name: bytes, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)

@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamd.mail.markup import PREHEADER_CHARS, read_html
+
+FILLER = "harmless " * 50
+
+
+def shown(markup):
+    seen, whole = read_html(markup.replace("X", FILLER) + "<p>offer")
+    assert whole.text.count("harmless") == 50
+    assert "offer" in seen.text
+    return "harmless" in seen.text
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<div style="display:none">X</div>',
+        "<DIV STYLE='color: red; DISPLAY : /* */ None !important'><div>a</div><b>X</b></DIV>",
+        "<p hidden>X",
+        "<span style=visibility:hidden>X</span>",
+        '<span style="opacity:0.01">X</span>',
+        '<span style="font-size:0">X</span>',
+        '<span style="font: 1px/2 serif"><i style="font-size:120%">X</i></span>',
+        '<div style="max-height:0px;overflow:hidden">X</div>',
+        '<div style="position:absolute;left:-9999px">X</div>',
+        "<font color=white>X</font>",
+        "<font color=FEFEFE>X</font>",
+        '<span style="color:transparent">X</span>',
+        '<table bgcolor="#123456"><td style="color:rgb(18, 52, 87)">X</td></table>',
+        '<div style="background: black none">X</div>',
+        "<style>/* a */ @media print { p { color: red } } .a, div .B { display: none }</style>"
+        '<div class="c b">X</div>',
+        "<style><!-- #i { font-size: 0 } --></style><span id=i>X</span>",
+        "<style>q { color: #fff }</style><q>X</q>",
+        pytest.param('<i style="display:none">harmless </i><br>' * 50, id="in pieces"),
+    ],
+)
+def test_text_that_a_reader_would_not_see(markup):
+    assert not shown(markup)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<td style="font-size:0px"><div style="font-size:14px">X</div></td>',
+        '<div style="visibility:hidden"><p style="visibility:visible">X</p></div>',
+        '<div style="background-color:#222"><p style="color:#fff">X</p></div>',
+        '<div style="background:url(a.png) #fff;color:#fff">X</div>',
+        '<font color="#fff"><a href=x>X</a></font>',
+        '<img style="display:none">X',
+        '<p style="display:none">a<p>X',
+        '<div style="height:0">X</div>',
+        '<div title="display:none" style="color:#777">X</div>',
+        "<style>@media (max-width: 9px) { .a { display: none } }</style><div class=a>X</div>",
+        "<style>.a { display: none }</style><div class=a style=display:block>X</div>",
+    ],
+)
+def test_text_that_a_reader_would_see(markup):
+    assert shown(markup)
+
+
+def test_a_preheader_counts_as_shown():
+    filler = "&nbsp;&zwnj;" * 200
+    seen, whole = read_html(f'<div style="display:none">Your order {filler}</div>{FILLER}')
+    assert seen == whole
+    assert "Your order" in seen.text
+    seen, whole = read_html(f"<p hidden>{'x' * (PREHEADER_CHARS + 1)}")
+    assert seen != whole
+
+
+def test_hidden_links_are_not_shown():
+    seen, whole = read_html(f"<div hidden><a href=//a.test>{FILLER}</a></div><a href=//b.test>")
+    assert ("a.test" in seen.links, "b.test" in seen.links) == (False, True)
+    assert "a.test" in whole.links
+
+
+BITS = (
+    '<p |<div |</p>|</div>|>|<style>|</style>|{|}|@media|.a|class=a |style="|"|color:|font-size:|'
+    "opacity:|background:|rgb(|hsl(|)|,|;|#|-|1e999|99999999999999999999|.5|%|em|currentcolor|/*|\0"
+)
+
+
+@given(st.lists(st.sampled_from(BITS.split("|")), max_size=30))
+def test_no_style_is_an_error(bits):
+    seen, whole = read_html(FILLER + "".join(bits) + FILLER)
+    assert len(seen.text) <= len(whole.text)
