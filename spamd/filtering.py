@@ -4,18 +4,21 @@ import logging
 import math
 import signal
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Literal, NoReturn
 
+from spamd.classify.explanation import explain, strongest
 from spamd.classify.model import Model
 from spamd.classify.odds import log_odds_of, probability_of
 from spamd.classify.scoring import log_odds
 from spamd.config.mailboxes import excluded_addresses, is_among, is_excluded, report_addresses
 from spamd.config.settings import Listener, Settings
 from spamd.mail.message import parse_mails
+from spamd.mail.printable import printable
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,8 @@ SPAMASSASSIN_HEADERS = ("X-Spam-Flag", "X-Spam-Status")
 _FAULT_REPLY = "451 4.7.1 The message could not be checked; try again later"
 TAG_POINTS = 5.0
 """SpamAssassin's threshold."""
+_REPORTED_PARTS = 5
+_REPORTED_CHARS = 60
 MAX_DELETIONS = 4000
 """Postfix's time for these is quadratic: 0.75 s at this number, and cleanup aborts at 12,000."""
 _FORGED_REPLY = "451 4.7.1 The message has too many X-Spam headers"
@@ -49,6 +54,7 @@ class Submission:
     deletions: int = 0
     """How many copies of our headers the mail server would have to delete, one by one."""
     listener: Listener = "milter"
+    wants_report: bool = False
 
 
 class Action(Enum):
@@ -73,6 +79,8 @@ class Verdict:
     """Why the message is unscored."""
     reply: str = ""
     """The SMTP reply, if the action is to refuse."""
+    report: str = ""
+    """What has pushed the score most each way, if that was asked for. It quotes the message."""
 
     @property
     def is_spam(self) -> bool:
@@ -116,7 +124,23 @@ class Filter:
             verdict = replace(verdict, name="spam", action=Action.ACCEPT, reply="")
         if self.settings.headers.spamassassin or submission.listener == "spamc":
             verdict = _with_spamassassin_headers(verdict)
+        if submission.wants_report and self.model and verdict.name != "unscored":
+            verdict = replace(verdict, report=self._report(self.model, submission.raw))
         return verdict
+
+    def _report(self, model: Model, raw: bytes) -> str:
+        scan = self.settings.scan
+        try:
+            with _deadline(scan.timeout):
+                explanation = explain(model, parse_mails([raw], scan.limit_bytes)[0])
+        except Exception as error:  # the verdict stands without it
+            log.error("explaining failed: %s", fault_place(error))
+            return ""
+        for_spam, for_ham = strongest(explanation, _REPORTED_PARTS)
+        return "".join(
+            f"{part.log_odds:+.2f} {part.kind} {printable(part.text[:_REPORTED_CHARS])}\n"
+            for part in (*for_spam, *for_ham)
+        )
 
     def _may_reject(self, submission: Submission) -> bool:
         settings, listener = self.settings, submission.listener
@@ -146,19 +170,16 @@ class Filter:
     def _scan(self, model: Model, raws: list[bytes]) -> list[Verdict]:
         scan = self.settings.scan
         try:
-            _set_deadline(scan.timeout)
-            try:
+            with _deadline(scan.timeout):
                 scores = log_odds(model, parse_mails(raws, scan.limit_bytes))
-            finally:
-                _set_deadline(0)
-            return [self._scored(model, score) for score in scores]
+            return [self.scored(model, score) for score in scores]
         except Exception as error:  # one message's fault must not stop the next
             if len(raws) > 1:
                 return [self._scan(model, [raw])[0] for raw in raws]
             log.error("scoring failed: %s", fault_place(error))
             return [self._fault("timeout" if isinstance(error, TimeoutError) else "error")]
 
-    def _scored(self, model: Model, score: float) -> Verdict:
+    def scored(self, model: Model, score: float) -> Verdict:
         if not math.isfinite(score):
             raise ArithmeticError
         settings = self.settings
@@ -216,10 +237,15 @@ def _with_spamassassin_headers(verdict: Verdict) -> Verdict:
     return replace(verdict, add_headers=headers, remove_headers=OWN_HEADERS + SPAMASSASSIN_HEADERS)
 
 
-def _set_deadline(seconds: float) -> None:
+@contextmanager
+def _deadline(seconds: float) -> Iterator[None]:
     """Raise TimeoutError after this much processor time, so a busy host causes no fault."""
     _handle_deadlines()
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @cache

@@ -68,7 +68,12 @@ class SpamcSession(Session):
             self._tell(request)
         else:
             envelope = request.envelope(self._peer[0] if self._peer else "")
-            submission = Submission(request.message, envelope, listener=self.listener)
+            submission = Submission(
+                request.message,
+                envelope,
+                listener=self.listener,
+                wants_report=request.verb.startswith("REPORT"),
+            )
             self._queue.submit(submission, partial(self._answer, request, submission))
 
     def _answer(

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from spamd.config.mailboxes import spellings
 from spamd.config.settings import Settings
+from spamd.mail.headers import bare_message_id
 from spamd.mail.outline import Outline
 from spamd.state.history import discard_models, kept_models
 from spamd.state.models import model_path, publish_model, usable_model, withdraw_model
@@ -33,12 +34,12 @@ class Removed(Struct, frozen=True):
 
 
 def messages_with_id(store: Store, message_id: str) -> list[bytes]:
-    wanted = message_id.strip("<> ").encode(errors="surrogateescape")
+    wanted = bare_message_id(message_id.encode(errors="surrogateescape"))
     return [
         sample
         for sample, outline in _outlines(store)
         if any(
-            name == b"message-id" and wanted == value.strip(b"<> \t\n")
+            name == b"message-id" and wanted == bare_message_id(value)
             for name, value in outline.fields
         )
     ]

@@ -1,5 +1,6 @@
 """SpamAssassin's own client, and the programs that call it."""
 
+import json
 import os
 import re
 import shutil
@@ -28,9 +29,12 @@ def test_each_mode_has_its_usual_output_and_exit_code(served, spamc):
     assert (spamc(SPAM, "-y"), spamc(HAM, "-y")) == ((0, b"SPAMD_SPAM"), (0, b"SPAMD_HAM"))
     score = served.score(SPAM)
     report = "probability={probability:.4f} verdict=spam model={model}\n".format(**score).encode()
-    assert spamc(SPAM, "-R") == (0, points + report)
+    status, full = spamc(SPAM, "-R")
+    assert (status, full.startswith(points + report)) == (0, True)
+    parts = json.loads(served.run("explain", "--json", given=SPAM).stdout)["parts"]
+    assert "{log_odds:+.2f} {kind} {text}\n".format(**parts[0]).encode() in full
     assert b"verdict=ham" in spamc(HAM, "-R")[1]
-    assert spamc(SPAM, "-r")[1].endswith(report)
+    assert spamc(SPAM, "-r")[1] == full.removeprefix(points)
     assert spamc(HAM, "-r") == (0, b"")
     assert [spamc(raw, "-E")[0] for raw in (HAM, SPAM)] == [0, 1]
     assert spamc(b"", "-K") == (0, b"SPAMD/1.5 0\n")

@@ -64,4 +64,4 @@ def _text(request: Request, verdict: Verdict) -> bytes:
         return _SYMBOLS[verdict.name].encode() + (b"\r\n" if request.version < (1, 3) else b"")
     if request.verb == "REPORT_IFSPAM" and not verdict.is_spam:
         return b""
-    return f"{verdict.summary}\n".encode()
+    return f"{verdict.summary}\n{verdict.report}".encode()
