@@ -12,7 +12,7 @@ from spamd.config.settings import Settings
 from spamd.state.models import is_withdrawn, usable_model
 from spamd.state.record import Stock
 from spamd.training.fitting import Fitter
-from spamd.training.intake.direct import list_given, read_arguments
+from spamd.training.intake.direct import list_given, read_arguments, relabel_sample
 from spamd.training.intake.tally import Tally
 from spamd.training.publishing import Outcome, Publisher
 from spamd.training.run import TrainingRun, record_failure
@@ -30,7 +30,11 @@ class _InOrder(argparse.Action):
         self, _: object, namespace: argparse.Namespace, values: object, __: object = None
     ) -> None:
         assert isinstance(values, list)
-        namespace.given = [*namespace.given, *((self.const, path) for path in values)]
+        setattr(
+            namespace,
+            self.dest,
+            [*getattr(namespace, self.dest), *((self.const, each) for each in values)],
+        )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             nargs="+",
             metavar=metavar,
             help=about,
+        )
+    for kind in ("spam", "ham"):
+        parser.add_argument(
+            f"--{kind}-sample",
+            action=_InOrder,
+            const=kind,
+            dest="samples",
+            default=[],
+            nargs="+",
+            metavar="ID",
+            help=f"a stored sample, as `spamd evaluate` names it, to learn as {kind}",
         )
     for switch, about in (
         ("--dry-run", "show what a run would do, and change nothing"),
@@ -69,6 +84,9 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         given = list_given(read_arguments(arguments.given), settings, tally)
         with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
+            for label, sample in arguments.samples:
+                if not relabel_sample(store, sample, tally, is_spam=label == "spam"):
+                    raise CommandError(f"no sample has the id {sample}")
             fitter = Fitter(store, settings, skips, progress)
             publisher = Publisher(store, settings, fitter, arguments.force, arguments.resume)
             outcome = TrainingRun(store, settings, tally, fitter, progress).run(

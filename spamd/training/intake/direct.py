@@ -22,6 +22,7 @@ from spamd.training.sources.names import FolderNames
 from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
 from spamd.training.sources.reading import Message
 from spamd.training.store.forgotten import FORGOTTEN
+from spamd.training.store.observations import SYSADMIN
 from spamd.training.store.session import Store
 
 COMMAND_LINE = "the command line"
@@ -75,6 +76,19 @@ def list_given(given: Sequence[Given], settings: Settings, tally: Tally) -> list
                 on_skip(Skip(path, "no mail was found in it"))
             batches.append(Batch(origin, is_spam, files))
     return batches
+
+
+def relabel_sample(store: Store, name: str, tally: Tally, *, is_spam: bool) -> bool:
+    """As if its message were given on the command line. False if there is no such sample."""
+    seen = next((each for each in store.observations if each.sample.hex() == name.lower()), None)
+    if seen:
+        folder = store.folders.enter(Origin(COMMAND_LINE, "given", COMMAND_LINE, ""))
+        own = {"user": SYSADMIN, "folder": folder.id, "since": store.now, "left_at": None}
+        store.observations.put(replace(seen, is_spam=is_spam, was_filed=None, **own))
+        counts = tally.of("given", COMMAND_LINE)
+        counts.known += 1
+        counts.disputes[seen.sample] = is_spam
+    return seen is not None
 
 
 def list_spooled(spool: Spool, settings: Settings, tally: Tally) -> Batch:

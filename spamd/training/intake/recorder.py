@@ -206,6 +206,7 @@ class Recorder:
         copy, now, role = claim.copy, self._store.now, place.folder.origin.role
         # What was collected has come straight from its sender, forged headers and all.
         verdict = "none" if role == "collected" else copy.verdict()
+        arrived = None if role == "given" else message.arrived  # its file may be a mere copy
         sender, mailing = copy.sender_and_mailing()
         return Observation(
             sample=copy.id,
@@ -215,7 +216,7 @@ class Recorder:
             verdict=verdict,
             probability=copy.delivery.probability() if verdict in ("spam", "ham") else None,
             delivery=copy.delivery_hash(),
-            arrived=min(message.arrived or copy.delivery.arrived() or now, now),
+            arrived=min(arrived or copy.delivery.arrived() or message.arrived or now, now),
             since=now,
             is_founding=place.is_founding,
             is_unread=message.is_unread,

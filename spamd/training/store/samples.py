@@ -10,13 +10,21 @@ from spamd.mail.outline import Outline
 
 DAMAGE = (zstandard.ZstdError, msgspec.DecodeError)
 """What `Samples.outline` raises for a sample that the disk has damaged."""
+_COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
+_DECOMPRESSOR = zstandard.ZstdDecompressor()
+
+
+def pack(outline: Outline) -> bytes:
+    return _COMPRESSOR.compress(msgspec.msgpack.encode(outline))
+
+
+def unpack(packed: bytes) -> Outline:
+    return msgspec.msgpack.decode(_DECOMPRESSOR.decompress(packed), type=Outline)
 
 
 class Samples:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._decompressor = zstandard.ZstdDecompressor()
 
     def __contains__(self, sample: bytes) -> bool:
         found = self._database.execute("SELECT 1 FROM samples WHERE id = ?", (sample,))
@@ -34,13 +42,13 @@ class Samples:
         self._database.execute(
             "INSERT INTO outlines VALUES (?, ?) ON CONFLICT DO UPDATE "
             "SET outline = excluded.outline WHERE excluded.outline < outline",
-            (sample, self._compressor.compress(msgspec.msgpack.encode(outline))),
+            (sample, pack(outline)),
         )
 
     def outline(self, sample: bytes) -> Outline:
         query = "SELECT outline FROM outlines WHERE sample = ?"
         (packed,) = self._database.execute(query, (sample,)).fetchone()
-        return msgspec.msgpack.decode(self._decompressor.decompress(packed), type=Outline)
+        return unpack(packed)
 
     def delete(self, samples: Iterable[bytes]) -> None:
         self._database.executemany("DELETE FROM samples WHERE id = ?", zip(samples))

@@ -1,0 +1,1 @@
+"""Replay labelled mail in time order, and measure what the filter would have done."""

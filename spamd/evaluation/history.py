@@ -1,0 +1,72 @@
+"""The labelled mail to replay, oldest first, in a scratch file of its own."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from spamd.config.settings import Settings
+from spamd.mail.canonical import bytes_needed, canonical
+from spamd.mail.message import Mail, read_outline
+from spamd.mail.outline import outline
+from spamd.training.labels.derivation import derive_labels
+from spamd.training.sources.index import read_index
+from spamd.training.sources.paths import OnSkip, Skip, list_files
+from spamd.training.sources.reading import read_messages
+from spamd.training.store.samples import DAMAGE, pack, unpack
+from spamd.training.store.session import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    is_spam: bool
+    relabel: str
+    """The arguments of `spamd train` that give it the other label. Empty if there are none."""
+    weight: float = 1.0
+    doubt: float = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    scratch: IO[bytes]
+    cases: list[Case] = field(default_factory=list)
+    _ends: list[int] = field(default_factory=lambda: [0])
+
+    def mail(self, number: int) -> Mail:
+        start, stop = self._ends[number : number + 2]
+        self.scratch.seek(start)
+        return read_outline(unpack(self.scratch.read(stop - start)))
+
+    def mails(self, start: int, stop: int) -> Iterator[Mail]:
+        return map(self.mail, range(start, stop))
+
+    def add_index(self, index: str, settings: Settings, on_skip: OnSkip) -> None:
+        """Raises OSError for a path that is missing."""
+        limit = settings.scan.limit_bytes
+        for is_spam, path in read_index(index):
+            for file in list_files(path, on_skip):
+                for message in read_messages(file, bytes_needed(limit), on_skip, only_mail=True):
+                    is_own_file = message.name == file.path and file.path.isprintable()
+                    relabel = f"{_other(is_spam)} {shlex.quote(file.path)}" if is_own_file else ""
+                    self._add(Case(is_spam, relabel), pack(outline(canonical(message.raw, limit))))
+
+    def add_samples(self, store: Store, settings: Settings, on_skip: OnSkip) -> None:
+        """Those that a model would learn, with the labels that they have today."""
+        learnt = [each for each in derive_labels(store, settings.training) if each.weight]
+        for each in sorted(learnt, key=lambda each: each.seen.arrived):
+            is_spam, sample = bool(each.seen.is_spam), each.seen.sample
+            try:
+                packed = pack(store.samples.outline(sample))
+            except DAMAGE:
+                on_skip(Skip("a stored sample", "it is damaged"))
+                continue
+            relabel = f"{_other(is_spam)}-sample {sample.hex()}"
+            self._add(Case(is_spam, relabel, each.weight, each.doubt), packed)
+
+    def _add(self, case: Case, packed: bytes) -> None:
+        self.cases.append(case)
+        self._ends.append(self._ends[-1] + self.scratch.write(packed))
+
+
+def _other(is_spam: bool) -> str:
+    return "--ham" if is_spam else "--spam"
