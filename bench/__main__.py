@@ -11,12 +11,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from bench import corpus
-from bench.accuracy import by_label, replay
+from bench.accuracy import measure_accuracy, measure_evasion
 from bench.corpus import Entry
 from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd
 from bench.hostile import HOSTILE
 from bench.listeners import time_milter, time_proxy, time_spamc
 from bench.modern import modern_mail
+from bench.replay import by_label, replay
 from bench.simulation import USERS
 from bench.sites import simulate, time_runs
 from bench.tables import ROUNDS, heading, mark, row
@@ -24,7 +25,18 @@ from spamd.classify.measures import one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 
-SECTIONS = ("accuracy", "train", "score", "milter", "proxy", "spamc", "hostile", "site", "scale")
+SECTIONS = (
+    "accuracy",
+    "evasion",
+    "train",
+    "score",
+    "milter",
+    "proxy",
+    "spamc",
+    "hostile",
+    "site",
+    "scale",
+)
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset", "smtp-sink", "sa-learn")
 
 
@@ -43,7 +55,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
         folder = Path(name)
         folder.chmod(0o711)  # SpamAssassin will not work as root
-        if not {"site", "scale"}.issuperset(sections):
+        if "accuracy" in sections:
+            measure_accuracy(entries)
+        if "evasion" in sections:
+            measure_evasion(entries, folder)
+        if not {"accuracy", "evasion", "site", "scale"}.issuperset(sections):
             _beside_peers(sections, folder, entries)
         if "site" in sections:
             _site(Bogofilter(folder / "perfect"), entries)
@@ -55,13 +71,8 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
     ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
     rspamd = Rspamd(folder / "rspamd")
     with rspamd.serving():
-        if "accuracy" in sections:  # a replay ends with everything learnt
-            textbook = Spamd(folder / "textbook", "naive-bayes")
-            textbook.name = "spamd, `naive-bayes`"
-            _accuracy(ours, [textbook, bogofilter, rspamd], entries)
-        else:
-            for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
-                each.learn(entries)
+        for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
+            each.learn(entries)
         modern = _modern(folder / "modern", 1000, 0)
         heavy = _modern(folder / "heavy", 100, 2 << 20)
         if "train" in sections:
@@ -85,22 +96,6 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
 def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
     messages = ((n % 2 == 0, modern_mail(n, attachment_bytes)) for n in range(count))
     return corpus.write_messages(messages, folder)
-
-
-def _accuracy(ours: Spamd, peers: list[Spamd | Bogofilter | Rspamd], entries: list[Entry]) -> None:
-    heading("Filter", "1-AUC", "Pass mark")
-    spam, ham = by_label(replay(ours, entries), entries)
-    error = one_minus_auc(spam, ham)
-    row(ours.name, f"{error:.3%}", mark("at most 0.18%", error <= 0.0018))
-    for peer in peers:
-        row(peer.name, f"{one_minus_auc(*by_label(replay(peer, entries), entries)):.3%}", "")
-    print()
-    for threshold in (Thresholds().tag, 0.99, 0.999):
-        cut = log_odds_of(threshold)
-        print(
-            f"At {threshold}, spamd flags {(ham >= cut).sum()} of {len(ham):,} ham "
-            f"and misses {(spam < cut).sum()} of {len(spam):,} spam."
-        )
 
 
 def _training(folder: Path, entries: list[Entry], modern: list[Entry]) -> None:

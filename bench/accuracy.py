@@ -1,26 +1,196 @@
-"""The replay protocol: learn the first 2,000 messages, then score and learn 250 at a time."""
+"""Errors beside the peers': in time order, in seeded orders, and under evasion."""
 
-from collections.abc import Sequence
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from bench import corpus, evasion, filters
 from bench.corpus import Entry
-from bench.filters import Bogofilter, Rspamd, Spamd
+from bench.filters import Bogofilter, Rspamd, SpamAssassin, Spamd
+from bench.libraries import Gaussian, Ours
+from bench.replay import (
+    STEP,
+    WARM_UP,
+    Learns,
+    by_label,
+    few_of,
+    lopsided,
+    mislabelled,
+    reordered,
+    replay,
+)
+from bench.tables import heading, mark, row
+from spamd.classify.measures import Scores, log_loss, one_minus_auc
+from spamd.classify.odds import log_odds_of
+from spamd.classify.scoring import log_odds
+from spamd.config.settings import Thresholds
+from spamd.mail.message import parse_mails
 
-WARM_UP = 2000
-STEP = 250
+SEEDS = range(10)
+"""None was used to choose a constant."""
+_OURS, _TEXTBOOK, _PEER = "spamd", "spamd, `naive-bayes`", "bogofilter"
+_FILTERS = (_OURS, _PEER, "rspamd", "SpamAssassin", _TEXTBOOK, "GaussianNB")
+_CONDITIONS = {
+    "clean": "1-AUC",
+    "flipped": "1-AUC, 5% of labels flipped",
+    "few": "1-AUC after 50 ham and 50 spam",
+}
+_TAG = log_odds_of(Thresholds().tag)
+_BOGOFILTER_CUT = 0.99  # its default spam_cutoff
+
+Result = tuple[Scores, Scores]
+"""The scores of spam, and of ham."""
+Results = dict[tuple[str, str, int | None], Result]
+"""By filter, condition and seed. The time order has no seed."""
 
 
-def replay(mail_filter: Spamd | Bogofilter | Rspamd, entries: Sequence[Entry]) -> list[float]:
-    """The score of each message after the warm-up, given before it was learnt."""
-    mail_filter.learn(entries[:WARM_UP])
-    scores = []
-    for start in range(WARM_UP, len(entries), STEP):
-        scores += mail_filter.score(entries[start : start + STEP])
-        mail_filter.learn(entries[start : start + STEP])
-    return scores
+def measure_accuracy(entries: Sequence[Entry]) -> None:
+    runs = [(name, condition, None) for name in _FILTERS for condition in _CONDITIONS]
+    runs += [(name, each, seed) for name in _FILTERS[:2] for each in _CONDITIONS for seed in SEEDS]
+    runs += [(_OURS, each, seed) for each in ("more spam", "more ham") for seed in SEEDS]
+    with ProcessPoolExecutor(len(filters.CORES), initializer=filters.use_all_cores) as pool:
+        results = dict(zip(runs, pool.map(partial(_run, entries), runs), strict=True))
+    _time_order(results)
+    _seeded(results)
+    _calibration(results)
 
 
-def by_label(scores: Sequence[float], entries: Sequence[Entry]) -> tuple[np.ndarray, np.ndarray]:
-    is_spam = np.array([entry.is_spam for entry in entries[WARM_UP:]])
-    return np.array(scores)[is_spam], np.array(scores)[~is_spam]
+@contextmanager
+def _new(
+    name: str, taught: Sequence[Entry], scored: Sequence[Entry], *, by_command: bool
+) -> Iterator[Learns]:
+    with tempfile.TemporaryDirectory(prefix="spamd-bench-") as parent:
+        folder = Path(parent, "filter")
+        if name == "rspamd":
+            with (rspamd := Rspamd(folder)).serving():
+                yield rspamd
+        elif name == _OURS:
+            yield Spamd(folder) if by_command else Ours(taught)
+        elif name == _TEXTBOOK:
+            yield Ours(taught, "naive-bayes")
+        elif name == "GaussianNB":
+            yield Gaussian([*taught, *scored])
+        else:
+            yield (Bogofilter if name == _PEER else SpamAssassin)(folder)
+
+
+def _run(entries: Sequence[Entry], run: tuple[str, str, int | None]) -> Result:
+    name, condition, seed = run
+    order = entries if seed is None else reordered(entries, seed)
+    taught = {
+        "clean": lambda: order,
+        "flipped": lambda: mislabelled(order, seed or 0),
+        "few": lambda: few_of(order, seed or 0),
+        "more spam": lambda: lopsided(order[:WARM_UP], more_spam=True),
+        "more ham": lambda: lopsided(order[:WARM_UP], more_spam=False),
+    }[condition]()
+    with _new(name, taught, order, by_command=seed is None) as mail_filter:
+        if len(taught) == len(order):
+            return by_label(replay(mail_filter, taught, STEP if seed is None else 2 * STEP), order)
+        mail_filter.learn(taught)
+        return by_label(mail_filter.score(order[WARM_UP:]), order)
+
+
+def _missed_at_peers_rate(result: Result, peer: Result) -> float:
+    """At the lowest threshold that flags no more ham than bogofilter's default does."""
+    spam, ham = result
+    return float((spam <= np.sort(ham)[-1 - (peer[1] >= _BOGOFILTER_CUT).sum()]).mean())
+
+
+def _time_order(results: Results) -> None:
+    heading("In time order", *_FILTERS, "Target")
+    for condition, title in _CONDITIONS.items():
+        errors = [one_minus_auc(*results[name, condition, None]) for name in _FILTERS]
+        row(title, *(f"{each:.3%}" for each in errors), mark("half", errors[0] <= errors[1] / 2))
+    peer = results[_PEER, "clean", None]
+    missed = [_missed_at_peers_rate(results[name, "clean", None], peer) for name in _FILTERS]
+    missed[1] = (peer[0] < _BOGOFILTER_CUT).mean()
+    row(
+        f"Spam missed at bogofilter's {(peer[1] >= _BOGOFILTER_CUT).mean():.2%} of ham",
+        *(f"{each:.1%}" for each in missed),
+        mark("half", missed[0] <= missed[1] / 2),
+    )
+
+
+def _seeded(results: Results) -> None:
+    heading(f"Mean of {len(SEEDS)} orders", _OURS, _PEER, "Ratio", "95% interval", "Target")
+    table = {
+        title: [
+            [one_minus_auc(*results[name, each, seed]) for name in _FILTERS[:2]] for seed in SEEDS
+        ]
+        for each, title in _CONDITIONS.items()
+    }
+    pairs = [[results[name, "clean", seed] for name in _FILTERS[:2]] for seed in SEEDS]
+    table["Spam missed at bogofilter's share of ham"] = [
+        [_missed_at_peers_rate(own, peer), (peer[0] < _BOGOFILTER_CUT).mean()]
+        for own, peer in pairs
+    ]
+    for title, figures in table.items():
+        own, other = np.array(figures).T
+        ratios = own / other
+        means = np.random.default_rng(0).choice(ratios, (10_000, len(ratios))).mean(1)
+        interval = "{:.2f} to {:.2f}".format(*np.quantile(means, (0.025, 0.975)))
+        shown = (f"{each.mean():.3%}" for each in (own, other))
+        row(title, *shown, f"{ratios.mean():.2f}", interval, mark("0.5", ratios.mean() <= 0.5))
+
+
+def _calibration(results: Results) -> None:
+    cuts = (0.95, 0.99, 0.999)
+    heading("spamd", "Log-loss", *(f"Ham at {cut}" for cut in cuts), "Spam missed", "Target")
+    for title, condition, seeds in (
+        ("In time order", "clean", [None]),
+        ("Seeded orders", "clean", SEEDS),
+        ("5% of labels flipped", "flipped", SEEDS),
+        ("50 ham and 50 spam", "few", SEEDS),
+        ("Ten spam for each ham", "more spam", SEEDS),
+        ("Ten ham for each spam", "more ham", SEEDS),
+    ):
+        spam, ham = map(
+            np.concatenate, zip(*(results[_OURS, condition, s] for s in seeds), strict=True)
+        )
+        flagged, missed = [(ham >= log_odds_of(cut)).mean() for cut in cuts], (spam < _TAG).mean()
+        wanted = mark("0.25% and 12%", flagged[0] <= 0.0025 and missed <= 0.12)
+        shares = (*(f"{each:.3%}" for each in flagged), f"{missed:.1%}")
+        row(title, f"{log_loss(spam, ham):.4f}", *shares, wanted if condition == "clean" else "")
+
+
+def measure_evasion(entries: Sequence[Entry], folder: Path) -> None:
+    learnt, later = entries[: len(entries) // 2], entries[len(entries) // 2 :]
+    ours, peer = Ours(learnt), Bogofilter(folder / "evaded")
+    for each in (ours, peer):
+        each.learn(learnt)
+    model, chance = ours.model(), random.Random(0)
+    spam = [entry for entry in later if entry.is_spam]
+    raws = [entry.path.read_bytes() for entry in spam]
+    hams = [entry.path.read_bytes() for entry in later if not entry.is_spam]
+    letters = [(evasion.read_letter(raw), evasion.ham_text(hams, chance)) for raw in raws]
+
+    def recall(messages: Iterator[bytes] | list[bytes]) -> float:
+        return np.mean([log_odds(model, parse_mails([raw]))[0] >= _TAG for raw in messages])
+
+    def peers_recall(files: Sequence[Entry]) -> float:
+        return (np.array(peer.score(files)) >= _BOGOFILTER_CUT).mean()
+
+    heading(f"Evasion, on {len(spam)} spam", "Recall", "Change in points", "Target")
+    usual, peers_usual = recall(raws), peers_recall(spam)
+    row("None", f"{usual:.1%}", "", "")
+    for title, evade in (evasion.EVASIONS | evasion.VISIBLE).items():
+        evaded, allowed, wanted = (evade(*each, chance) for each in letters), 0.03, "-3"
+        if title in evasion.VISIBLE:
+            evaded = list(evaded)
+            files = corpus.write_messages(((True, raw) for raw in evaded), folder / title)
+            allowed = peers_usual - peers_recall(files)
+            wanted = f"bogofilter's {-100 * allowed:.1f}"
+        left = recall(evaded)
+        row(
+            title,
+            f"{left:.1%}",
+            f"{100 * (left - usual):+.1f}",
+            mark(wanted, usual - left <= allowed),
+        )

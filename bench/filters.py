@@ -17,15 +17,15 @@ from bench.corpus import Entry, write_index
 from bench.ports import free_port, is_listening
 
 # What is measured runs on one core; the load generator and any helper share another.
-SERVER_CORE, *_others = sorted(os.sched_getaffinity(0))
-CLIENT_CORE = _others[-1] if _others else SERVER_CORE
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
 _AS_NOBODY = [] if os.geteuid() else ["-u", "nobody"]
 
 
 class Spamd:
     name = "spamd"
 
-    def __init__(self, folder: Path, classifier: str = "weighted") -> None:
+    def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self.port, self.proxy_port, self.spamc_port, self.next_hop = (free_port() for _ in "1234")
         self._folder = folder
@@ -34,7 +34,6 @@ class Spamd:
             f"state_dir: state\nworkers: 1\nlisten:\n  milter: 127.0.0.1:{self.port}\n"
             f"  proxy: 127.0.0.1:{self.proxy_port}\n  spamc: 127.0.0.1:{self.spamc_port}\n"
             f"proxy:\n  next_hop: 127.0.0.1:{self.next_hop}\n"
-            f"training:\n  classifier: {classifier}\n"
         )
 
     def learn(self, entries: Sequence[Entry]) -> None:
@@ -150,8 +149,13 @@ class SpamAssassin:
     def learn(self, entries: Sequence[Entry]) -> None:
         for is_spam, option in ((True, "--spam"), (False, "--ham")):
             listing = self._folder / "paths"
-            listing.write_text(_paths([entry for entry in entries if entry.is_spam == is_spam]))
-            _run(["sa-learn", *self._options, "-p", os.devnull, option, "-f", listing])
+            if listing.write_text(_paths([entry for entry in entries if entry.is_spam == is_spam])):
+                _run(["sa-learn", *self._options, "-p", os.devnull, option, "-f", listing])
+
+    def score(self, entries: Sequence[Entry]) -> list[float]:
+        script = Path(__file__).with_name("spamassassin-bayes.pl")
+        command = ["perl", script, self._folder / "rules", self._folder / "site"]
+        return list(map(float, _run(command, _paths(entries))))
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -191,8 +195,14 @@ def _paths(entries: Sequence[Entry]) -> str:
     return "".join(f"{entry.path}\n" for entry in entries)
 
 
+def use_all_cores() -> None:
+    """For a process that times nothing. What it starts is then not pinned either."""
+    os.sched_setaffinity(0, CORES)
+
+
 def pinned(command: Sequence[object], core: int) -> list[str]:
-    return ["taskset", "--cpu-list", str(core), *map(str, command)]
+    pin = ["taskset", "--cpu-list", core] if len(os.sched_getaffinity(0)) == 1 else []
+    return list(map(str, (*pin, *command)))
 
 
 def _run(command: Sequence[object], given: str = "") -> list[str]:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench.accuracy import STEP, WARM_UP
 from bench.corpus import Entry, write_index
 from bench.maildirs import Mailbox, with_verdict
+from bench.replay import STEP, WARM_UP
 
 USERS = 20
 WITHOUT_SIEVE = 5

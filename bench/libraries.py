@@ -1,0 +1,68 @@
+"""Classifiers that run in this process, for replays that commands would take too long over."""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import GaussianNB
+
+from bench.corpus import Entry
+from spamd.classify.batches import batches
+from spamd.classify.learner import Learner
+from spamd.classify.model import Model, Sample
+from spamd.classify.scoring import log_odds
+from spamd.config.settings import Training
+from spamd.mail.message import Mail, parse_mails
+from spamd.training.fitting import recipe_for
+
+_TUTORIAL_WORDS = 3000
+
+
+@cache
+def _mail(path: Path) -> Mail:
+    return parse_mails([path.read_bytes()])[0]
+
+
+class Ours:
+    """The code of `train` and `score`, without the store. It is given all that it may learn."""
+
+    def __init__(self, entries: Sequence[Entry], classifier: str = "weighted") -> None:
+        self._unlearnt = {entry.path: number for number, entry in enumerate(entries)}
+        samples = (Sample(e.is_spam, _mail(e.path), number=n) for n, e in enumerate(entries))
+        self._learner = Learner(samples, recipe_for(Training(classifier=classifier)), io.BytesIO())
+
+    def learn(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            del self._unlearnt[entry.path]
+
+    def model(self) -> Model:
+        return self._learner.fit(set(self._unlearnt.values()))
+
+    def score(self, entries: Sequence[Entry]) -> list[float]:
+        model, mails = self.model(), (_mail(entry.path) for entry in entries)
+        return [each for batch in batches(mails, lambda _: 0) for each in log_odds(model, batch)]
+
+
+class Gaussian:
+    """As in the tutorials: scikit-learn's GaussianNB on the counts of the most frequent words."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._rows = {entry.path: number for number, entry in enumerate(entries)}
+        mails = (_mail(entry.path) for entry in entries)
+        self._counts = CountVectorizer().fit_transform(f"{m.subject} {m.text}" for m in mails)
+        self._learnt: list[Entry] = []
+
+    def learn(self, entries: Sequence[Entry]) -> None:
+        self._learnt += entries
+
+    def score(self, entries: Sequence[Entry]) -> list[float]:
+        learnt, scored = (
+            self._counts[[self._rows[entry.path] for entry in each]]
+            for each in (self._learnt, entries)
+        )
+        words = np.argsort(np.ravel(learnt.sum(0)), kind="stable")[-_TUTORIAL_WORDS:]
+        fitted = GaussianNB().fit(learnt[:, words].toarray(), [e.is_spam for e in self._learnt])
+        return np.diff(fitted.predict_joint_log_proba(scored[:, words].toarray())).ravel().tolist()
