@@ -2,10 +2,11 @@
 
 import random
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -161,36 +162,44 @@ def _calibration(results: Results) -> None:
 
 
 def measure_evasion(entries: Sequence[Entry], folder: Path) -> None:
-    learnt, later = entries[: len(entries) // 2], entries[len(entries) // 2 :]
-    ours, peer = Ours(learnt), Bogofilter(folder / "evaded")
+    orders = [entries, *(reordered(entries, seed) for seed in SEEDS[:3])]
+    folders = [folder / f"evaded-{number}" for number in range(len(orders))]
+    with ProcessPoolExecutor(len(filters.CORES), initializer=filters.use_all_cores) as pool:
+        found = list(pool.map(_recalls, orders, folders))
+    recalls = {key: 100 * np.mean([each[key] for each in found]) for key in found[0]}
+    heading("Evasion", "Recall", "Change", "In time order", "Target")
+    for title in (title for name, title in recalls if name == _OURS):
+        change, least, wanted = recalls[_OURS, title] - recalls[_OURS, "None"], -3.0, "-3"
+        if title in evasion.VISIBLE:
+            least = recalls[_PEER, title] - recalls[_PEER, "None"]
+            wanted = f"bogofilter's {least:.1f}"
+        in_time_order = 100 * (found[0][_OURS, title] - found[0][_OURS, "None"])
+        shown = f"{recalls[_OURS, title]:.1f}%", f"{change:+.1f}", f"{in_time_order:+.1f}"
+        row(title, *shown, "" if title.startswith("None") else mark(wanted, change >= least))
+
+
+def _recalls(order: Sequence[Entry], folder: Path) -> dict[tuple[str, str], float]:
+    """By filter and evasion. Both learn the first half, and get every other spam of the rest."""
+    learnt, later = order[: len(order) // 2], order[len(order) // 2 :]
+    ours, peer = Ours(learnt), Bogofilter(folder)
     for each in (ours, peer):
         each.learn(learnt)
     model, chance = ours.model(), random.Random(0)
-    spam = [entry for entry in later if entry.is_spam]
-    raws = [entry.path.read_bytes() for entry in spam]
-    hams = [entry.path.read_bytes() for entry in later if not entry.is_spam]
-    letters = [(evasion.read_letter(raw), evasion.ham_text(hams, chance)) for raw in raws]
-
-    def recall(messages: Iterator[bytes] | list[bytes]) -> float:
-        return np.mean([log_odds(model, parse_mails([raw]))[0] >= _TAG for raw in messages])
-
-    def peers_recall(files: Sequence[Entry]) -> float:
-        return (np.array(peer.score(files)) >= _BOGOFILTER_CUT).mean()
-
-    heading(f"Evasion, on {len(spam)} spam", "Recall", "Change in points", "Target")
-    usual, peers_usual = recall(raws), peers_recall(spam)
-    row("None", f"{usual:.1%}", "", "")
+    spam, ham = ([e.path.read_bytes() for e in later if e.is_spam == k][::2] for k in (True, False))
+    letters = [(evasion.read_letter(raw), evasion.ham_text(ham, chance)) for raw in spam]
+    variants: dict[str, Iterable[bytes]] = {
+        "None": spam,
+        "None, but written anew": (letter.message() for letter, _ in letters),
+    }
     for title, evade in (evasion.EVASIONS | evasion.VISIBLE).items():
-        evaded, allowed, wanted = (evade(*each, chance) for each in letters), 0.03, "-3"
-        if title in evasion.VISIBLE:
-            evaded = list(evaded)
-            files = corpus.write_messages(((True, raw) for raw in evaded), folder / title)
-            allowed = peers_usual - peers_recall(files)
-            wanted = f"bogofilter's {-100 * allowed:.1f}"
-        left = recall(evaded)
-        row(
-            title,
-            f"{left:.1%}",
-            f"{100 * (left - usual):+.1f}",
-            mark(wanted, usual - left <= allowed),
-        )
+        variants[title] = map(evade, *zip(*letters, strict=True), repeat(chance))
+    recalls = {}
+    for title, raws in variants.items():
+        messages = raws
+        if title == "None" or title in evasion.VISIBLE:
+            files = corpus.write_messages(((True, raw) for raw in raws), folder / title)
+            recalls[_PEER, title] = (np.array(peer.score(files)) >= _BOGOFILTER_CUT).mean()
+            messages = (entry.path.read_bytes() for entry in files)
+        scores = [log_odds(model, parse_mails([raw]))[0] for raw in messages]
+        recalls[_OURS, title] = (np.array(scores) >= _TAG).mean()
+    return recalls

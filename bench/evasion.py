@@ -173,6 +173,11 @@ EVASIONS: dict[str, Evasion] = {
 VISIBLE: dict[str, Evasion] = {
     "Visible ham before": _visible(is_first=True),
     "Visible ham after": _visible(is_first=False),
+    "Visible ham on both sides": lambda letter, ham, chance: _visible(is_first=True)(
+        read_letter(_visible(is_first=False)(letter, ham[PADDING_CHARS // 2 :], chance)),
+        ham[: PADDING_CHARS // 2],
+        chance,
+    ),
 }
 
 

@@ -51,6 +51,12 @@ HOSTILE: dict[str, Callable[[], bytes]] = {
     "reopened formatting": lambda: (
         _HTML + b"<p>" + b"".join(b"<b a=%d>" % n for n in range(2000)) + b"<p>x " * 2000 + _TEXT
     ),
+    "20,000 distinct styles": lambda: (
+        _HTML
+        + b"<style>%s</style>" % b"".join(b"i,.c%d{color:#%06x}" % (n, n) for n in range(9000))
+        + b"".join(b"<i class=c%d style=background:rgb(%d,1,1)>a" % (n, n) for n in range(20_000))
+        + _TEXT
+    ),
     "500,000 entities": lambda: _HTML + b"&a" * 500_000 + b"&#" + b"9" * 5000 + b" " + _TEXT,
     "100,000 links": lambda: (
         _HTML + b"".join(b'<a href="http://h%d.test/">' % n for n in range(100_000)) + _TEXT

@@ -60,9 +60,9 @@ def explain(model: Model, mail: Mail) -> Explanation:
     is_weighted = model.summary.recipe.classifier == "weighted"
     pieces = (_weighted if is_weighted else _textbook)(model, reading.mail, ledger)
     ledger.add("other", "the prior", model.summary.prior_log_odds)
-    if reading.kind in ("beginning", "end"):
+    if reading.kind == "passage":
         rest = reading.log_odds - sum(part.log_odds for part in ledger.parts.values())
-        ledger.add("other", "for reading only an excerpt", rest)
+        ledger.add("other", "for reading only a passage", rest)
     parts = sorted(ledger.parts.values(), key=lambda part: -part.log_odds)
     return Explanation(reading.log_odds, reading.kind, parts, pieces)
 
@@ -126,7 +126,7 @@ def _weighted(model: Model, mail: Mail, ledger: _Ledger) -> list[tuple[str, floa
     for token, share in _by_token(view.heading, kept, in_heading):
         if token:
             field = "from" if token.start() > len(view.subject[:HEADING_CHARS]) else "subject"
-            ledger.add("header", f"{field}: {folded(token[1])}", share)
+            ledger.add("header", f"{field}: {token[1].lower()}", share)
         else:
             ledger.add("header", "has subject", share)
 

@@ -8,14 +8,15 @@ import unicodedata
 
 import numpy as np
 
-_LOOK_ALIKES = dict(
-    zip(
-        "авекмнорстухѕіјԁһӏԛԝαβεζηικμνορτυχϲ",
-        "abekmhopctyxsijdhlqwabeznikmvoptuxc",
-        strict=True,
+_LOOK_ALIKES = {
+    letter: latin
+    for letters, latins in (
+        ("авекмнорстухѕіјԁһӏԛԝ", "abekmhopctyxsijdhlqw"),
+        ("αβεζηικμνορτυχϲ", "abeznikmvoptuxc"),
+        ("օսոհɑ", "ounha"),
     )
-)
-_GREEK_CAPITALS = {"Η": "h", "Ν": "n", "Υ": "y"}  # their small letters resemble others
+    for letter, latin in zip(letters, latins, strict=True)
+}
 _LATIN_NAME = re.compile(r"(?:LATIN|REGIONAL) .*?LETTER (?:SMALL CAPITAL |DOTLESS |SCRIPT )?(\w)\b")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _ACCENTS = range(0x300, 0x370)
@@ -56,4 +57,4 @@ def _folded_letter(letter: str) -> str:
     if name := _LATIN_NAME.search(unicodedata.name(letter, "")):
         letter = name[1]
     lower = letter.lower()[0].replace("ς", "σ")
-    return _GREEK_CAPITALS.get(letter) or _LOOK_ALIKES.get(lower, lower)
+    return _LOOK_ALIKES.get(lower, lower)

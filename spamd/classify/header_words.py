@@ -47,8 +47,10 @@ def named_header_slots(view: View) -> list[tuple[str, int]]:
     """The slots of one message, each with what it stands for."""
     names, values = _lines([view])
     shown = [name.decode().replace(":part", "part") for name in names]
+    written = " ".join([view.subject, *(decode_words(value) for _, value in view.fields)]).encode()
+    spellings = {folded(w.decode()).encode(): w for w in _WORD_IN_VALUE.findall(written)}
     labels = [
-        f"{name}: {_readable(name, word)}"
+        f"{name}: {_readable(name, word if word.isascii() else spellings.get(word, word))}"
         for name, value in zip(shown, values, strict=True)
         for word in _WORD_IN_VALUE.findall(value)
     ]

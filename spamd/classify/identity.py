@@ -15,7 +15,6 @@ from spamd.classify.view import View
 _ADDRESS_DOMAIN = re.compile(rb"@([\w.\x80-\xff-]{1,253})")
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
 _NAMED_DOMAIN = re.compile(r"(?<![\w.-])(?>[a-z0-9-]{1,63}+\.){1,4}+[a-z]{2,24}+(?![\w@-])")
-_COMMENT = re.compile(rb"\([^()]*+\)")
 _RESULT = re.compile(rb"\s*+(spf|dkim|dmarc|arc|iprev)\s*+=\s*+([a-z]{1,10})")
 _RESULT_DOMAIN = re.compile(
     rb"(?:header\.(?:d|i|from)|smtp\.mailfrom)=\"?(?:[^\s@]*+@)?([\w.-]{1,253})"
@@ -48,7 +47,7 @@ def named_identity_slots(view: View) -> Iterator[tuple[str, int]]:
         names = [each.decode(errors="replace").replace("@ip", "an IP address") for each in suffixes]
         names = [name or "no domain" for name in names]
         if owner == organisation:
-            names, slots = ["the sender's own domain", *names], if_same
+            names, slots = ["the sender's own domain" if domain else "no domain", *names], if_same
         else:
             names, slots = [*names, "not the sender's domain"], if_other
         for name, slot in zip(names, array("I", slots), strict=True):
@@ -90,7 +89,7 @@ def _claims(view: View) -> tuple[list[tuple[bytes, bytes]], bytes]:
 
 
 def _results(results: bytes) -> Iterator[tuple[bytes, bytes]]:
-    for clause in _COMMENT.sub(b" ", results).split(b";"):
+    for clause in results.split(b";"):
         if result := _RESULT.match(clause):
             domain = _RESULT_DOMAIN.search(clause)
             yield b"%s=%s" % result.groups(), domain[1] if domain else b""

@@ -4,24 +4,29 @@ A sender chooses what to hide and what to add, so some messages are read in seve
 reading that looks most like spam counts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from spamd.classify import naive_bayes
 from spamd.classify.batches import batches
 from spamd.classify.features import weighted_features
+from spamd.classify.grams import grams_of, slots_in
 from spamd.classify.model import Model
-from spamd.classify.table import GROUPS, HEADERS, HEADING
+from spamd.classify.table import GROUPS, HEADERS, HEADING, TEXT
 from spamd.mail.links import link_hosts
 from spamd.mail.message import Mail
 
-Kind = Literal["shown", "unhidden", "beginning", "end"]
+Kind = Literal["shown", "unhidden", "passage"]
 
-EXCERPT_CHARS = 1000
-_EXCERPT_COST = 1.5
+_STEP_CHARS = 250
+_STEPS_A_PASSAGE = (2, 3, 4)
+_LONG_CHARS = 3000
+_PASSAGE_COST = 1.5
 """In log-odds. Many a long ham has some passage that reads like spam."""
-_MOST_BY_AN_EXCERPT = 5.0
+_MOST_BY_A_PASSAGE = 5.0
 """A probability of 0.993: enough to tag, and too little to reject at."""
 _HEADER_GROUPS = GROUPS.index(HEADERS), GROUPS.index(HEADING)
 
@@ -55,24 +60,31 @@ def deciding_readings(model: Model, mails: Sequence[Mail]) -> list[Reading]:
         if mail.unhidden:
             others.append((number, "unhidden", mail.unhidden))
         is_suspect = groups[_HEADER_GROUPS[0]] + groups[_HEADER_GROUPS[1]] > 0
-        if is_suspect and best[-1].log_odds < _MOST_BY_AN_EXCERPT:
-            others += [(number, *excerpt) for excerpt in _excerpts(mail)]
+        is_open = is_suspect and best[-1].log_odds < _MOST_BY_A_PASSAGE
+        if is_open and (passage := _worst_passage(model, mail.unhidden or mail)):
+            others.append((number, "passage", passage))
     for batch in batches(others, lambda other: len(other[2].text)):
         for (number, kind, mail), groups in zip(
             batch, weighed([m for *_, m in batch]), strict=True
         ):
             score = prior + sum(groups)
             if kind != "unhidden":
-                score = min(score - _EXCERPT_COST, _MOST_BY_AN_EXCERPT)
+                score = min(score - _PASSAGE_COST, _MOST_BY_A_PASSAGE)
             if score > best[number].log_odds:
                 best[number] = Reading(kind, mail, score)
     return best
 
 
-def _excerpts(mail: Mail) -> Iterator[tuple[Kind, Mail]]:
-    """Harmless text before or after the spam would otherwise outweigh it."""
-    text = " ".join(mail.text.split()) if len(mail.text) > 3 * EXCERPT_CHARS else ""
-    if len(text) > 3 * EXCERPT_CHARS:
-        ends: dict[Kind, str] = {"beginning": text[:EXCERPT_CHARS], "end": text[-EXCERPT_CHARS:]}
-        for kind, excerpt in ends.items():
-            yield kind, replace(mail, text=excerpt, link_hosts=link_hosts(excerpt), unhidden=None)
+def _worst_passage(model: Model, mail: Mail) -> Mail | None:
+    """Of a long text. Harmless text around the spam would otherwise outweigh it."""
+    text = " ".join(mail.text.split()) if len(mail.text) > _LONG_CHARS else ""
+    if len(text) <= _LONG_CHARS:
+        return None
+    steps = [text[at : at + _STEP_CHARS] for at in range(0, len(text), _STEP_CHARS)]
+    hashes, marks, _ = grams_of([f"{step} " for step in steps])
+    sums = np.add.reduceat(model.table.weights.take(slots_in(TEXT, hashes)), marks[:-1])
+    totals = {count: np.convolve(sums, np.ones(count), "valid") for count in _STEPS_A_PASSAGE}
+    count = max(totals, key=lambda count: totals[count].max())
+    first = int(totals[count].argmax())
+    passage = "".join(steps[first : first + count])
+    return replace(mail, text=passage, link_hosts=link_hosts(passage), unhidden=None)

@@ -1,5 +1,6 @@
 """What a recipe lets the `weighted` classifier see of a message."""
 
+import re
 from collections import Counter
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -16,6 +17,8 @@ _MANY_FIELDS = 32
 _MAX_OTHER_FIELDS = 20
 _PADDED_FIELDS = 60
 """With more than this that are not standard, the real ones cannot be told from the junk."""
+_COMMENT_OR_QUOTED = re.compile(rb'"(?>\\.|[^"\\])*+"?|\((?>\\.|[^)\\])*+\)?')
+"""Servers repeat the sender's own words in these."""
 _MAX_COPIES = 3
 HEADING_CHARS = 200
 
@@ -70,7 +73,11 @@ def _without_padding(fields: list[Field]) -> list[Field]:
 
 def _own_results(value: bytes, authserv_id: str) -> bytes:
     server, _, results = value.lower().partition(b";")
-    return results if server.split()[:1] == [authserv_id.encode()] else b""
+    if _COMMENT_OR_QUOTED.sub(b" ", server.replace(b'"', b"")).split()[:1] != [
+        authserv_id.encode()
+    ]:
+        return b""
+    return _COMMENT_OR_QUOTED.sub(b"", results)
 
 
 @lru_cache(maxsize=1024)

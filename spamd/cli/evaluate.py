@@ -1,15 +1,15 @@
 """`spamd evaluate`."""
 
 import argparse
+import json
 import os
 import shlex
-import sys
 import tempfile
 
 import msgspec
 
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import CommandError, add_config_option, progress, say_waiting
+from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, say_waiting
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.evaluation.history import History
@@ -62,8 +62,11 @@ def _share(text: str) -> float:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(find_config(arguments.config))
-    if arguments.html and not os.access(os.path.dirname(arguments.html) or ".", os.W_OK):
-        raise CommandError(f"{arguments.html}: its folder is missing, or cannot be written")
+    if arguments.html is not None:
+        if not os.access(os.path.dirname(arguments.html) or ".", os.W_OK):
+            raise CommandError(f"{arguments.html}: its folder is missing, or cannot be written")
+        if os.path.isdir(arguments.html or "."):
+            raise CommandError("--html takes the name of a file, not of a folder", USAGE)
     # Beside the samples if it may be, since /tmp can be in memory.
     folder = settings.state_dir if os.access(settings.state_dir, os.W_OK) else None
     config = f" -c {shlex.quote(os.path.abspath(arguments.config))}" if arguments.config else ""
@@ -81,8 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
     except (EvaluationError, IndexFileError, StoreError) as error:
         raise CommandError(str(error)) from None
-    printed = msgspec.json.encode(found) + b"\n" if arguments.json else as_text(found).encode()
-    sys.stdout.buffer.write(printed)
+    print(json.dumps(msgspec.to_builtins(found)) if arguments.json else as_text(found).rstrip())
     if arguments.html:
         with open(arguments.html, "wb", opener=open_private) as page:  # it quotes subjects
             page.write(as_html(found, spam, ham).encode())

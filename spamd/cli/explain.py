@@ -1,6 +1,7 @@
 """`spamd explain`."""
 
 import argparse
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -28,8 +29,7 @@ from spamd.training.store.session import open_store
 
 _READINGS = {
     "unhidden": "This is with the text that it hides from its reader, which counts against it.",
-    "beginning": "Its headers look like spam, so the beginning of its long text was read alone.",
-    "end": "Its headers look like spam, so the end of its long text was read alone.",
+    "passage": "Its headers look like spam, so the worst passage of its long text was read alone.",
 }
 _TINTED_WORDS = 1000
 _FAINTEST = 0.05
@@ -46,12 +46,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--message-id", metavar="ID", help="find it among the samples and the configured folders"
     )
     which.add_argument("path", metavar="PATH", nargs="?", help="a message; - reads standard input")
-    parser.epilog = "The parts are in log-odds, and add up to the message's."
+    parser.epilog = (
+        "The parts are in log-odds, and add up to the message's. "
+        "A word that no sample has counts by its pieces."
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(find_config(arguments.config))
-    if arguments.path is None and not arguments.message_id and sys.stdin.isatty():
+    is_unnamed = arguments.path is None and arguments.message_id is None
+    if "" in (arguments.path, arguments.message_id) or (is_unnamed and sys.stdin.isatty()):
         raise CommandError("name a message, or give --message-id", USAGE)
     skips, found = Skips(), None
     try:
@@ -60,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
             explanation = explain(model, found.mail)
             verdict = Filter(settings, model).scored(model, explanation.log_odds)
             if arguments.json:
-                sys.stdout.buffer.write(_json_line(found, model, verdict, explanation))
+                print(_json_line(found, model, verdict, explanation))
             else:
                 _show(found, model, verdict, explanation, max(arguments.top, 0))
     except (ModelError, StoreError) as error:
@@ -92,7 +96,7 @@ def _has_model_changed(found: Found, model: Model, verdict: Verdict) -> bool:
     return found.probability not in (None, round(verdict.probability, 4))
 
 
-def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explanation) -> bytes:
+def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explanation) -> str:
     result = {
         "path": printable(found.name),
         "probability": verdict.probability,
@@ -106,7 +110,7 @@ def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explan
         "text": found.mail.text,
         "parts": explanation.parts,
     }
-    return msgspec.json.encode(result) + b"\n"
+    return json.dumps(msgspec.to_builtins(result))
 
 
 def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation, top: int) -> None:

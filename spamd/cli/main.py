@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -39,6 +40,8 @@ def main() -> int:
             module = importlib.import_module(f"spamd.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
+        sys.stdout.reconfigure(errors="backslashreplace")
     if len(sys.argv) == 1:
         parser.print_help(sys.stderr)
         return USAGE

@@ -49,7 +49,7 @@ class Schedule:
                 f"the warm-up needs {LEAST_OF_A_CLASS} spam and as many ham, which takes the first "
                 f"{least:,} messages"
             )
-        require_both(labels[warm_up:], f"after the first {warm_up:,} of {len(labels):,} messages")
+        require_both(labels[warm_up:], f"after a warm-up of {warm_up:,} messages")
         rest = len(labels) - warm_up
         usual = min(max(_USUAL_STEP, -(-rest // _STEPS[-1])), -(-rest // _STEPS[0]))
         return cls(warm_up, every or usual)
@@ -58,8 +58,8 @@ class Schedule:
 def require_both(labels: NDArray[np.bool_], where: str) -> None:
     if labels.all() or not labels.any():
         raise EvaluationError(
-            f"there are {labels.sum():,} spam and {(~labels).sum():,} ham {where}; it takes both, "
-            "in order of arrival"
+            f"there are {labels.sum():,} spam and {(~labels).sum():,} ham {where}; it takes both. "
+            "An index is replayed as it stands; samples are sorted by arrival"
         )
 
 

@@ -2,50 +2,75 @@
 
 from collections.abc import Sequence
 
-from spamd.mail.styles import Look, applied, declared, read_rules
+from spamd.mail.sheets import read_sheet
+from spamd.mail.styles import Look, look_inside
 
-MAX_TAGS = 30_000
-MAX_STYLED_TAGS = 3000
-"""Distinct ones. Past either limit, the rest of the page looks as it did at that point."""
+MAX_TAGS = 20_000
+MAX_DISTINCT_TAGS = 2000
+"""Past either limit, the rest of the page looks as it did at that point."""
 
-_EMPTY = frozenset("area base br col embed hr img input link meta source track wbr".split())
-_CLOSED_BY_THE_NEXT = frozenset("p td th tr li dd dt option a".split())
+BLOCKS = frozenset(
+    "address article aside blockquote body br button caption center dd div dl dt fieldset "
+    "figcaption figure footer h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section "
+    "table td textarea th tr ul".split()
+)
+"""Any other tag, a made-up one included, can stand inside a word without breaking it."""
+_EMPTY = frozenset(("", *"area base br col embed hr img input link meta source track wbr".split()))
 _NEVER_CLOSED = frozenset(("/body", "/html"))
+_ENDS = dict.fromkeys(BLOCKS - _EMPTY, "p") | {name: name for name in "td th tr li dd dt a".split()}
+"""The element that each opening tag closes, if that is the innermost block."""
+_MAX_INLINE_DEPTH = 8
 
 
-def hidden_after(names: Sequence[str], attributes: Sequence[str | None], sheet: str) -> list[bool]:
+def hidden_after(names: Sequence[str], attributes: Sequence[str | None], css: str) -> list[bool]:
     """For each tag, whether the text after it is hidden. A closing tag's name has its slash."""
-    rules = read_rules(sheet) if sheet else {}
-    looks = [(Look(), False)]
-    numbers = {Look(): 0}
-    steps: dict[tuple[int, str, str], int] = {}  # from one look, by a tag, to another
+    looks = _Looks(css)
     opened: list[tuple[str, int]] = []  # each with the look around it
     counts: dict[str, int] = {}
     look = 0
     found = []
     for name, own in zip(names[:MAX_TAGS], attributes, strict=False):
         is_closing = name[:1] == "/"
-        element = name[1:] if is_closing else name
-        if counts.get(element) and (
-            name not in _NEVER_CLOSED
-            if is_closing
-            else name in _CLOSED_BY_THE_NEXT and opened[-1][0] == name
+        ended = name[1:] if is_closing else _ENDS.get(name, "")
+        if counts.get(ended) and (
+            name not in _NEVER_CLOSED if is_closing else _is_innermost(ended, opened)
         ):
             closed = ""
-            while closed != element:
+            while closed != ended:
                 closed, look = opened.pop()
                 counts[closed] -= 1
-        if name and not is_closing and name not in _EMPTY:
+        if not (is_closing or name in _EMPTY):
             opened.append((name, look))
             counts[name] = counts.get(name, 0) + 1
-            if own or rules:
-                if (step := (look, name, own or "")) not in steps:
-                    if len(steps) == MAX_STYLED_TAGS:
-                        break
-                    inner = applied(looks[look][0], declared(*step[1:], rules))
-                    steps[step] = numbers.setdefault(inner, len(looks))
-                    if len(numbers) > len(looks):
-                        looks.append((inner, inner.is_hidden))
-                look = steps[step]
-        found.append(looks[look][1])
-    return found + [looks[look][1]] * (len(names) - len(found))
+            look = looks[look, name, own]
+        found.append(look)
+    found += [look] * (len(names) - len(found))
+    return list(map(looks.hides.__getitem__, found))
+
+
+def _is_innermost(name: str, opened: list[tuple[str, int]]) -> bool:
+    for inner, _ in opened[:-_MAX_INLINE_DEPTH:-1]:
+        if inner == name or inner in BLOCKS:
+            return inner == name
+    return False
+
+
+class _Looks(dict[tuple[int, str, str | None], int]):
+    """From the number of a look and an opening tag, to the number of the look inside."""
+
+    def __init__(self, css: str) -> None:
+        self.hides = [False]
+        self._sheet = read_sheet(css)
+        self._looks = [Look()]
+        self._numbers = {Look(): 0}
+
+    def __missing__(self, step: tuple[int, str, str | None]) -> int:
+        outer, name, attributes = step
+        if len(self) >= MAX_DISTINCT_TAGS:
+            return outer
+        inner = look_inside(self._looks[outer], name, attributes or "", self._sheet)
+        self[step] = number = self._numbers.setdefault(inner, len(self._looks))
+        if number == len(self._looks):
+            self._looks.append(inner)
+            self.hides.append(inner.is_hidden)
+        return number

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from spamd.mail.hiding import hidden_after
+from spamd.mail.hiding import BLOCKS, hidden_after
 
 _NAME_END = r"(?![^\s/>])"
 # A quote opens a value only after a name and "=", and a ">" inside one does not end the tag.
@@ -37,15 +37,13 @@ _MARKUP = re.compile(
     )>?""",
     re.VERBOSE | re.ASCII,
 )
-# Any other tag, a made-up one included, can stand inside a word without breaking it.
-_BLOCK_TAGS = (
-    "address article aside blockquote body br button caption center dd div dl dt fieldset "
-    "figcaption figure footer h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section "
-    "table td textarea th tr ul"
-)
-_SEPARATORS = {f"{slash}{tag}": " " for tag in _BLOCK_TAGS.split() for slash in ("", "/")}
+_SEPARATORS = {f"{slash}{tag}": " " for tag in BLOCKS for slash in ("", "/")}
 _LINKS = frozenset(("a", "area", "img", "form"))
+_LETTERS = re.compile(r"\w+")
 _LONG_NUMBER = re.compile(r"&#(?=\d{10})0*+(\d{0,8})\d*+")
+_SHEET = re.compile(r"(?is)style(?![^>]*?media\s*+=(?!\W*+(?:screen|all)\s*+[\"'>]))[^>]*+>(.*)<")
+"""One that is not for print or for some screens only."""
+_PREHEADER_MARKUP_CHARS = 20_000
 PREHEADER_CHARS = 300
 """Newsletters hide a line that the inbox shows beside the subject. So much counts as shown."""
 
@@ -56,7 +54,7 @@ class Page(NamedTuple):
     """Their attributes."""
 
 
-def read_html(markup: str) -> tuple[Page, Page]:
+def read_html(markup: str, *, with_styles: bool = True) -> tuple[Page, Page]:
     """What a reader sees; and all that stands outside tags, comments, styles and scripts."""
     pieces = _MARKUP.split(markup)  # text, then the pattern's five groups, and so on
     texts, attributes = pieces[::6], pieces[5::6]
@@ -64,18 +62,24 @@ def read_html(markup: str) -> tuple[Page, Page]:
     between = list(map(_SEPARATORS.get, names, pieces[3::6]))
     is_link = list(map(_LINKS.__contains__, names))
     whole = _page(texts, between, compress(attributes, is_link))
-    if len(whole.text) <= PREHEADER_CHARS:
+    if len(whole.text) <= PREHEADER_CHARS or not with_styles:
         return whole, whole
-    sheets = (each for each in filter(None, pieces[1::6]) if each[:5].lower() == "style")
-    sheet = " ".join(each.partition(">")[2].rpartition("<")[0] for each in sheets)
-    hidden = hidden_after(names, attributes, sheet)
-    if len("".join(_unescaped("".join(compress(texts[1:], hidden))).split())) <= PREHEADER_CHARS:
+    sheets = filter(None, map(_SHEET.match, filter(None, pieces[1::6])))
+    hidden = hidden_after(names, attributes, " ".join(sheet[1] for sheet in sheets))
+    if _is_preheader("".join(compress(texts[1:], hidden))):
         return whole, whole
     shown = [
         "" if is_hidden else text for text, is_hidden in zip(texts, [False, *hidden], strict=True)
     ]
     is_link = [link and not is_hidden for link, is_hidden in zip(is_link, hidden, strict=True)]
     return _page(shown, between, compress(attributes, is_link)), whole
+
+
+def _is_preheader(text: str) -> bool:
+    """Its usual padding is blanks, joiners and soft hyphens."""
+    if len(text) > _PREHEADER_MARKUP_CHARS:
+        return False
+    return sum(map(len, _LETTERS.findall(_unescaped(text)))) <= PREHEADER_CHARS
 
 
 def _page(texts: list[str], between: Sequence[str | None], links: Iterable[str | None]) -> Page:

@@ -10,6 +10,7 @@ from spamd.mail.links import link_hosts
 from spamd.mail.markup import Page, read_html
 from spamd.mail.outline import Outline, Part, outline
 
+MAX_STYLED_PARTS = 3
 _SENTENCE_CHARS = 100
 
 
@@ -35,14 +36,19 @@ def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> 
 
 
 def read_outline(message: Outline) -> Mail:
-    shown, whole = [], []
+    shown: list[Page] = []
+    whole: list[Page] = []
     is_told: dict[int, bool] = {}  # of the alternatives with HTML: readers show the last they can
     for part in reversed(message.parts):
         is_html = part.type == "text/html"
         if not part.content or (is_told.get(part.alternative) and not is_html):
             continue
         page = Page(decode_text(part.content, part.charset), "")
-        seen, page = read_html(page.text) if is_html else (page, page)
+        seen, page = (
+            read_html(page.text, with_styles=len(whole) < MAX_STYLED_PARTS)
+            if is_html
+            else (page, page)
+        )
         whole.append(page)
         if is_html or part.alternative not in is_told:
             shown.append(seen)

@@ -1,37 +1,34 @@
 """As much of CSS as it takes to tell whether a reader would see an element's text."""
 
+import html
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from tinycss2.color3 import parse_color
+from spamd.mail.sheets import BOX, MAX_VALUE_CHARS, OFFSETS, Declarations, Sheet, read_declarations
 
 Colour = tuple[float, float, float]
-Declarations = tuple[tuple[str, str], ...]
 
-MAX_RULES = 2000
-_MAX_VALUE_CHARS = 60
 _LEAST_PIXELS = 3
 _LEAST_OPACITY = 0.1
 _LEAST_CONTRAST = 0.07
-_OFF_SCREEN_PIXELS = -500
+_OFF_SCREEN_PIXELS = 900
 _USUAL_PIXELS = 16.0
 _UNITS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 6, "vh": 6}
+_MAX_CLASSES = 20
 
-_BOX = "width height max-width max-height"
-_OFFSETS = ("left", "right", "top", "text-indent", "margin-left", "margin-top")
-_PROPERTIES = frozenset(
-    f"display visibility opacity overflow {_BOX} font font-size color background "
-    "background-color background-image".split()
-).union(_OFFSETS)
-_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
-_MAY_STYLE = re.compile(r"style|color|class|hidden|size|background|\b(?:id|text)\b")
+_BY_DEFAULT: dict[str, Declarations] = {
+    "a": (("color", "blue"),),
+    "template": (("display", "none"),),
+}
 _AS_PROPERTY = {"color": "color", "text": "color", "bgcolor": "background-color"}
-_COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|<!--|-->")
-_SELECTOR = re.compile(r"[\w-]*+([.#][\w-]++)|([a-z]\w*+)")
-_LENGTH = re.compile(r"(?<![\w.#-])(-?\d*\.?\d+)([a-z%]*)")
-_COLOUR = re.compile(r"[a-z]++\([^)]*+\)|#?\w++")
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
+_MAY_STYLE = re.compile(r"style|color|hidden|size|background|text\s*=")
+_LENGTH = re.compile(r"(?<![\w.#-])(?![1-9]00 )(-?\d*\.?\d+)([a-z%]*)")  # 400 is a font's weight
+_COLOUR = re.compile(r"(rgb|hsl)a?\(([\d\s.,%/]{5,30})\)|#?[0-9a-f]{6}\b|#?\b[a-z0-9]{3,20}\b")
 _BARE_HEX = re.compile(r"[0-9a-f]{6}")
+_UNKNOWN_BACKGROUND = re.compile(r"url\((?!\))|gradient\(|var\(")
+_NO_AREA = re.compile(r"rect\([01][^ ,]*+[ ,]++[01](?!\d)|inset\((?:50|100)%|scale[xy]?\(0\)")
 
 
 class Look(NamedTuple):
@@ -44,7 +41,9 @@ class Look(NamedTuple):
     colour: Colour | None = (0, 0, 0)
     """None is transparent."""
     background: Colour | None = (1, 1, 1)
-    """None is an image."""
+    """None is unknown, such as an image."""
+    around: frozenset[str] = frozenset()
+    """The names, classes and ids of the open elements, as far as a rule asks for them."""
 
     @property
     def is_hidden(self) -> bool:
@@ -56,80 +55,71 @@ class Look(NamedTuple):
         return max(abs(one - other) for one, other in pairs) < _LEAST_CONTRAST
 
 
-def read_rules(sheet: str) -> dict[str, Declarations]:
-    """By the tag name, .class or #id that a selector ends in. Rules within @media do not count."""
-    rules: dict[str, Declarations] = {}
-    depth = 0
-    for block in _COMMENT.sub(" ", sheet.lower()).split("}", MAX_RULES)[:-1]:
-        *heads, body = block.split("{")
-        if not depth and len(heads) == 1 and (declarations := _declarations(body)):
-            for selector in heads[0].rpartition(";")[2].split(",", 100)[:100]:
-                if match := _SELECTOR.fullmatch((selector.replace(">", " ").split() or [""])[-1]):
-                    key = match[1] or match[2]
-                    rules[key] = tuple(dict(rules.get(key, ()) + declarations).items())
-        depth = max(depth + len(heads) - 1, 0)
-    return rules
-
-
-def declared(name: str, attributes: str, rules: dict[str, Declarations]) -> Declarations:
-    """For one opening tag; the later outrank the earlier."""
-    found = (("color", "blue"),) if name == "a" else ()
+def look_inside(parent: Look, name: str, attributes: str, sheet: Sheet) -> Look:
     attributes = attributes.lower()
-    if not _MAY_STYLE.search(attributes):
-        return found + rules.get(name, ())
+    if not (sheet.rules or name in _BY_DEFAULT or _MAY_STYLE.search(attributes)):
+        return parent
     values = {key: a or b or c for key, a, b, c in reversed(_ATTRIBUTE.findall(attributes))}
-    own = [(_AS_PROPERTY[key], value) for key, value in values.items() if key in _AS_PROPERTY]
+    declarations = _BY_DEFAULT.get(name, ()) + _of_attributes(name, values)
+    if sheet.rules:
+        classes = values.get("class", "").split(None, _MAX_CLASSES)
+        own = {name, f"#{values.get('id')}", *(f".{each}" for each in classes)}
+        declarations += sheet.declarations_for(own, parent.around)
+        if contexts := own & sheet.contexts:
+            parent = parent._replace(around=parent.around | contexts)
+    if style := values.get("style"):
+        declarations += read_declarations(html.unescape(style[:5000]))
+    return _applied(parent, tuple(dict(declarations).items())) if declarations else parent
+
+
+def _of_attributes(name: str, values: dict[str, str]) -> Declarations:
+    own = [
+        (css, values[key][:MAX_VALUE_CHARS]) for key, css in _AS_PROPERTY.items() if key in values
+    ]
     if "hidden" in values:
         own.append(("display", "none"))
-    if "background" in values:
-        own.append(("background-image", "url("))
+    if values.get("background"):
+        own.append(("background-image", "url(attribute)"))
     if name == "font" and "size" in values:
         own.append(("font-size", "0" if values["size"] == "0" else "medium"))
-    if rules:
-        classes = (f".{each}" for each in values.get("class", "").split()[:20])
-        for key in (name, *classes, f"#{values.get('id')}"):
-            own += rules.get(key, ())
-    own += _declarations(values.get("style", ""))
-    return tuple({key: value[:_MAX_VALUE_CHARS] for key, value in (*found, *own)}.items())
+    return tuple(own)
 
 
 @lru_cache(maxsize=4096)
-def applied(parent: Look, declarations: Declarations) -> Look:
-    style = dict(declarations)
+def _applied(parent: Look, declarations: Declarations) -> Look:
+    style = {key.lstrip("!"): value for key, value in sorted(declarations, key=_is_important)}
     colour, background = parent.colour, parent.background
     if own := _colour(style.get("color", "")):
         colour = own[0] if own[1] >= _LEAST_OPACITY else None
-    behind = " ".join(value for key, value in declarations if key.startswith("background"))
-    if "url(" in behind or "gradient(" in behind:
-        background = None
-    elif (own := _colour(behind)) and own[1] > 0.5:
-        background = own[0]
+    behind = [value for key, value in style.items() if key.startswith("background")]
+    for own in filter(None, map(_colour, behind)):
+        background = own[0] if own[1] > 0.5 else background
     visibility, size = style.get("visibility"), style.get("font-size", style.get("font"))
     return Look(
         parent.is_gone or _is_gone(style),
         visibility in ("hidden", "collapse") if visibility else parent.is_invisible,
         parent.pixels if size in (None, "inherit") else _pixels(size or "", parent.pixels),
         colour,
-        background,
+        None if any(map(_UNKNOWN_BACKGROUND.search, behind)) else background,
+        parent.around,
     )
 
 
-def _declarations(text: str) -> Declarations:
-    found = []
-    for declaration in (_COMMENT.sub("", text) if "/*" in text else text).split(";", 100):
-        key, _, value = declaration.partition(":")
-        if (key := key.strip()) in _PROPERTIES:
-            found.append((key, value.partition("!")[0].strip()[:_MAX_VALUE_CHARS]))
-    return tuple(found)
+def _is_important(declaration: tuple[str, str]) -> bool:
+    return declaration[0].startswith("!")
 
 
 def _is_gone(style: dict[str, str]) -> bool:
     if style.get("display") == "none" or _pixels(style.get("opacity", ""), 1) < _LEAST_OPACITY:
         return True
-    if any(_pixels(style[key]) < _OFF_SCREEN_PIXELS for key in _OFFSETS if key in style):
+    if any(abs(_pixels(style[key])) > _OFF_SCREEN_PIXELS for key in OFFSETS if key in style):
         return True
-    sides = (_pixels(style[key], 600) for key in _BOX.split() if key in style)
-    return style.get("overflow") == "hidden" and any(side < _LEAST_PIXELS for side in sides)
+    if any(
+        _NO_AREA.match(style[key]) for key in ("clip", "clip-path", "transform") if key in style
+    ):
+        return True
+    is_clipped = style.get("overflow-y", style.get("overflow", "visible")) != "visible"
+    return is_clipped and any(_pixels(style[k], 600) < _LEAST_PIXELS for k in BOX if k in style)
 
 
 def _pixels(value: str, relative_to: float = _USUAL_PIXELS) -> float:
@@ -137,14 +127,19 @@ def _pixels(value: str, relative_to: float = _USUAL_PIXELS) -> float:
     if not length:
         return _USUAL_PIXELS
     unit = {"em": relative_to, "%": relative_to / 100}.get(length[2], _UNITS.get(length[2], 1))
-    return round(min(float(length[1]) * unit, 1000), 2)
+    return round(max(min(float(length[1]) * unit, 1000), -1000), 2)
 
 
 @lru_cache(maxsize=1024)
 def _colour(value: str) -> tuple[Colour, float] | None:
-    """The first that the value holds, and its opacity."""
-    for word in _COLOUR.findall(value):
-        found = parse_color(f"#{word}" if _BARE_HEX.fullmatch(word) else word)
-        if isinstance(found, tuple):
-            return found[:3], found[3]
-    return None
+    """The one that the value begins with, and its opacity."""
+    if not (match := _COLOUR.match(value)):
+        return None
+    from tinycss2.color3 import parse_color  # noqa: PLC0415 - plain mail need not wait for it
+
+    text = f"#{match[0]}" if _BARE_HEX.fullmatch(match[0]) else match[0]
+    if match[1]:  # the library wants commas, and the "a" only with a fourth number
+        numbers = re.findall(r"[\d.%]+", match[2])
+        text = f"{match[1]}{'a' * (len(numbers) == 4)}({','.join(numbers)})"
+    found = parse_color(text)
+    return (found[:3], found[3]) if isinstance(found, tuple) else None

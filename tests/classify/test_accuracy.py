@@ -22,7 +22,6 @@ def entries(corpora):
 
 def test_in_time_order(entries):
     spam, ham = by_label(replay(Ours(entries), entries, 1000), entries)
-    print(one_minus_auc(spam, ham), log_loss(spam, ham), (ham >= TAG).mean(), (spam < TAG).mean())
     assert one_minus_auc(spam, ham) < 0.00134  # half of bogofilter's, with smaller steps
     assert log_loss(spam, ham) < 0.05
     assert (ham >= TAG).mean() < 0.004
@@ -34,8 +33,7 @@ def test_with_wrong_labels(entries):
     order = reordered(entries, 0)
     taught = mislabelled(order, 0)
     spam, ham = by_label(replay(Ours(taught), taught, 2100), order)
-    print(one_minus_auc(spam, ham))
-    assert one_minus_auc(spam, ham) < 0.0015
+    assert one_minus_auc(spam, ham) < 0.0012
 
 
 def test_with_few_samples(entries):
@@ -45,8 +43,7 @@ def test_with_few_samples(entries):
         young = Ours(few := few_of(order, seed))
         young.learn(few)
         errors.append(one_minus_auc(*by_label(young.score(order[WARM_UP:]), order)))
-    print(errors)
-    assert np.mean(errors) < 0.012
+    assert np.mean(errors) < 0.009
 
 
 def test_under_evasion(entries):
@@ -60,6 +57,5 @@ def test_under_evasion(entries):
         title: usual - np.mean([score(model, evade(*each, chance)) >= TAG for each in letters])
         for title, evade in (evasion.EVASIONS | evasion.VISIBLE).items()
     }
-    print(usual, falls)
-    allowed = dict.fromkeys(evasion.EVASIONS, 0.05) | dict.fromkeys(evasion.VISIBLE, 0.55)
+    allowed = dict.fromkeys(evasion.EVASIONS, 0.03) | dict.fromkeys(evasion.VISIBLE, 0.35)
     assert {title: fall for title, fall in falls.items() if fall > allowed[title]} == {}

@@ -45,8 +45,8 @@ def test_they_do_so_for_long_mail_and_for_every_reading(model):
     chance = random.Random(0)
     padding = evasion.ham_text(example_mail("ham", range(50)), chance)
     padded = evasion.VISIBLE["Visible ham after"](evasion.read_letter(SPAM), padding, chance)
-    assert explain(model, parse_mails([padded])[0]).reading == "beginning"
-    assert parts(model, padded)["for reading only an excerpt"].log_odds < 0
+    assert explain(model, parse_mails([padded])[0]).reading == "passage"
+    assert parts(model, padded)["for reading only a passage"].log_odds < 0
 
 
 def test_parts_are_words_headers_and_domains_with_their_counts(model):

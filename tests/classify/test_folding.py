@@ -15,7 +15,7 @@ from spamd.classify.folding import folded
         "ⓒⓗⓔⓐⓟ 🅿🅸🅻🅻🆂",
         "ᴄʜᴇᴀᴘ ᴘɪʟʟꜱ",
         "СНЕАР ріllѕ",
-        "cΗεαρ ριlls",
+        "chεαρ ριlls",
         "chèa\u0301p pïlls",
     ],
 )
@@ -30,8 +30,9 @@ def test_genuine_letters_stay_distinct(alphabet):
     assert len(set(folded(alphabet))) == len(alphabet)
 
 
-def test_russian_has_no_letter_case_left_and_other_scripts_are_untouched():
+def test_russian_and_greek_have_no_letter_case_left_and_other_scripts_are_untouched():
     assert folded("СЧЁТ НА ОПЛАТУ") == folded("счёт на оплату")
+    assert folded("ΗΝΩΜΕΝΟΥ") == folded("ηνωμένου")
     for text in ("明天下午开会。𠮷", "こんにちは、ガイド", "안녕하세요", "नमस्ते", "สวัสดี", "مرحبا"):
         assert folded(text) == text
 

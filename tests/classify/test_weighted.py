@@ -137,6 +137,8 @@ def test_only_the_topmost_results_of_the_named_server_count():
     model = default(spam, ham, authserv_id="mx.example.org")
     assert score(model, spam[0]) > 1 > -1 > score(model, ham[0])
     assert score(model, spam[0].removesuffix(b"\n0") + ham[0]) == score(model, spam[0])
+    echoed = spam[0].replace(b"\n\n", b' smtp.mailfrom="a;dmarc=pass;"\n\n')
+    assert score(model, echoed) == score(model, spam[0])
     assert score(model, mail("pass", 0, "other.example")) == score(model, b"\n0")
 
 

@@ -81,7 +81,7 @@ def test_compare_chooses_on_earlier_mail_and_reports_only_later_mail(new_site, i
 def test_what_cannot_be_replayed_is_named(new_site, index):
     assert "there are no samples" in new_site.run("evaluate", status=1).stderr
     for options, status, cause in (
-        (["--warm-up", "142"], 1, "0 spam and 0 ham after the first 142"),
+        (["--warm-up", "142"], 1, "0 spam and 0 ham after a warm-up of 142"),
         (["--warm-up", "3"], 1, "the warm-up needs 5 spam"),
         (["--every", "0"], 2, "whole number above 0"),
         (["--tolerance", "5"], 2, "such as 0.001"),
