@@ -1,5 +1,6 @@
 """Text features: every run of four bytes. They need no word splitter, so suit any language."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,7 +31,11 @@ class Grams(NamedTuple):
 
 def grams_of(texts: list[str]) -> Grams:
     """Each text must end in a blank."""
-    joined = MARK.join([b"", *[folded(text).encode() for text in texts], b"."])
+    return grams_of_folded(map(folded, texts))
+
+
+def grams_of_folded(texts: Iterable[str]) -> Grams:
+    joined = MARK.join([b"", *map(str.encode, texts), b"."])
     letters = np.frombuffer(joined.translate(_BLANKS), np.uint8)
     # No byte is now below a blank, so only two blanks "or" to a blank: one of each run stays.
     kept = (letters[:-1] | letters[1:]) != _SPACE

@@ -4,7 +4,7 @@ A sender chooses what to hide and what to add, so some messages are read in seve
 reading that looks most like spam counts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -13,21 +13,24 @@ import numpy as np
 from spamd.classify import naive_bayes
 from spamd.classify.batches import batches
 from spamd.classify.features import weighted_features
-from spamd.classify.grams import grams_of, slots_in
+from spamd.classify.folding import folded
+from spamd.classify.grams import grams_of_folded, slots_in
 from spamd.classify.model import Model
 from spamd.classify.table import GROUPS, HEADERS, HEADING, TEXT
 from spamd.mail.links import link_hosts
-from spamd.mail.message import Mail
+from spamd.mail.message import Mail, as_shown
 
-Kind = Literal["shown", "unhidden", "passage"]
+Kind = Literal["whole", "shown", "passage"]
 
 _STEP_CHARS = 250
 _STEPS_A_PASSAGE = (2, 3, 4)
 _LONG_CHARS = 3000
 _PASSAGE_COST = 1.5
 """In log-odds. Many a long ham has some passage that reads like spam."""
-_MOST_BY_A_PASSAGE = 5.0
-"""A probability of 0.993: enough to tag, and too little to reject at."""
+_SURE_ENOUGH = 5.0
+"""A probability of 0.993. Above it no other reading is tried, and a passage reaches no higher."""
+_CLEARLY_HAM = -1.5
+"""What the headers add. Looking for hidden text in every known newsletter would halve the speed."""
 _HEADER_GROUPS = GROUPS.index(HEADERS), GROUPS.index(HEADING)
 
 
@@ -45,7 +48,7 @@ def log_odds(model: Model, mails: Sequence[Mail]) -> list[float]:
 def deciding_readings(model: Model, mails: Sequence[Mail]) -> list[Reading]:
     prior, recipe = model.summary.prior_log_odds, model.summary.recipe
     if recipe.classifier == "naive-bayes":
-        return [Reading("shown", m, prior + naive_bayes.evidence(model, m)) for m in mails]
+        return [Reading("whole", m, prior + naive_bayes.evidence(model, m)) for m in mails]
 
     def weighed(batch: Sequence[Mail]) -> list[list[float]]:
         rows: list[list[float]] = (
@@ -56,23 +59,27 @@ def deciding_readings(model: Model, mails: Sequence[Mail]) -> list[Reading]:
     best = []
     others: list[tuple[int, Kind, Mail]] = []
     for number, (mail, groups) in enumerate(zip(mails, weighed(mails), strict=True)):
-        best.append(Reading("shown", mail, prior + sum(groups)))
-        if mail.unhidden:
-            others.append((number, "unhidden", mail.unhidden))
-        is_suspect = groups[_HEADER_GROUPS[0]] + groups[_HEADER_GROUPS[1]] > 0
-        is_open = is_suspect and best[-1].log_odds < _MOST_BY_A_PASSAGE
-        if is_open and (passage := _worst_passage(model, mail.unhidden or mail)):
-            others.append((number, "passage", passage))
+        best.append(Reading("whole", mail, prior + sum(groups)))
+        if best[-1].log_odds < _SURE_ENOUGH:
+            headers = groups[_HEADER_GROUPS[0]] + groups[_HEADER_GROUPS[1]]
+            others += [(number, *other) for other in _other_readings(model, mail, headers)]
     for batch in batches(others, lambda other: len(other[2].text)):
         for (number, kind, mail), groups in zip(
             batch, weighed([m for *_, m in batch]), strict=True
         ):
             score = prior + sum(groups)
-            if kind != "unhidden":
-                score = min(score - _PASSAGE_COST, _MOST_BY_A_PASSAGE)
+            if kind == "passage":
+                score = min(score - _PASSAGE_COST, _SURE_ENOUGH)
             if score > best[number].log_odds:
                 best[number] = Reading(kind, mail, score)
     return best
+
+
+def _other_readings(model: Model, mail: Mail, headers: float) -> Iterator[tuple[Kind, Mail]]:
+    if headers > _CLEARLY_HAM and (shown := as_shown(mail)) is not mail:
+        yield "shown", shown
+    if headers > 0 and (passage := _worst_passage(model, mail)):
+        yield "passage", passage
 
 
 def _worst_passage(model: Model, mail: Mail) -> Mail | None:
@@ -81,10 +88,10 @@ def _worst_passage(model: Model, mail: Mail) -> Mail | None:
     if len(text) <= _LONG_CHARS:
         return None
     steps = [text[at : at + _STEP_CHARS] for at in range(0, len(text), _STEP_CHARS)]
-    hashes, marks, _ = grams_of([f"{step} " for step in steps])
+    hashes, marks, _ = grams_of_folded(folded(" \n".join(steps) + " ").split("\n"))
     sums = np.add.reduceat(model.table.weights.take(slots_in(TEXT, hashes)), marks[:-1])
     totals = {count: np.convolve(sums, np.ones(count), "valid") for count in _STEPS_A_PASSAGE}
     count = max(totals, key=lambda count: totals[count].max())
     first = int(totals[count].argmax())
     passage = "".join(steps[first : first + count])
-    return replace(mail, text=passage, link_hosts=link_hosts(passage), unhidden=None)
+    return replace(mail, text=passage, link_hosts=link_hosts(passage))

@@ -15,6 +15,7 @@ from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
 from spamd.classify.table import GROUPS, WORDS
 from spamd.classify.words import word_slots
+from spamd.mail.message import as_shown
 
 ORDERS = 4
 """One pass each. Further passes would learn wrong labels by heart, and a single order leaves the
@@ -30,9 +31,10 @@ _NEGLIGIBLE_ERROR = 1e-4
 
 def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
     for batch in batches(samples, lambda sample: len(sample.mail.text)):
-        features = weighted_features([sample.mail for sample in batch], recipe)
-        for sample, (slots, sizes) in zip(batch, features.each(), strict=True):
-            words = word_slots(sample.mail, recipe, WORDS, repeats=False)
+        mails = [as_shown(sample.mail) for sample in batch]  # or hidden ham would be learnt as spam
+        features = weighted_features(mails, recipe)
+        for sample, mail, (slots, sizes) in zip(batch, mails, features.each(), strict=True):
+            words = word_slots(mail, recipe, WORDS, repeats=False)
             examples.add(sample, sizes, np.concatenate((slots, words)))
 
 

@@ -19,6 +19,7 @@ from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.filtering import Filter, Verdict
 from spamd.mail.canonical import bytes_needed
+from spamd.mail.message import as_shown
 from spamd.mail.printable import printable
 from spamd.state.models import load_model
 from spamd.training.lookup import Found, among_samples, in_folders
@@ -28,7 +29,7 @@ from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 
 _READINGS = {
-    "unhidden": "This is with the text that it hides from its reader, which counts against it.",
+    "shown": "This is without the text that it hides from its reader.",
     "passage": "Its headers look like spam, so the worst passage of its long text was read alone.",
 }
 _TINTED_WORDS = 1000
@@ -107,7 +108,7 @@ def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explan
         "model_changed": _has_model_changed(found, model, verdict),
         "reading": explanation.reading,
         "subject": found.mail.subject,
-        "text": found.mail.text,
+        "text": as_shown(found.mail).text,
         "parts": explanation.parts,
     }
     return json.dumps(msgspec.to_builtins(result))

@@ -2,6 +2,9 @@
 
 import logging
 import os
+import time
+from contextlib import suppress
+from functools import lru_cache
 
 from spamd.filtering import Submission, Verdict
 from spamd.mail.headers import message_id
@@ -15,26 +18,25 @@ _MAX_VALUE = 120
 _PREFIXES = {logging.WARNING: "warning: ", logging.ERROR: "error: "}
 
 
-class _Formatter(logging.Formatter):
-    def __init__(self) -> None:
-        super().__init__()
-        self._stamped = "JOURNAL_STREAM" not in os.environ  # journald adds time and process itself
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _write(_PREFIXES.get(record.levelno, "") + printable(record.getMessage()))
 
-    def format(self, record: logging.LogRecord) -> str:
-        line = _PREFIXES.get(record.levelno, "") + printable(record.getMessage())
-        if self._stamped:
-            return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} spamd[{record.process}]: {line}"
-        return line
+
+def _write(line: str) -> None:
+    with suppress(OSError):  # mail matters more than its log
+        os.write(2, f"{_stamp(int(time.time()), os.getpid())}{line}\n".encode())
+
+
+@lru_cache(maxsize=1)
+def _stamp(second: int, process: int) -> str:
+    if "JOURNAL_STREAM" in os.environ:  # journald adds time and process itself
+        return ""
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(second))} spamd[{process}]: "
 
 
 def start_logging() -> None:
-    # What no line shows need not be gathered for each; the logging manual names these switches.
-    logging.logThreads = logging.logMultiprocessing = False
-    logging._srcfile = None
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
-    logging.getLogger("mail.log").disabled = True  # aiosmtpd's, which quotes all that it is sent
+    logging.basicConfig(level=logging.INFO, handlers=[_Handler()])
 
 
 def log_message(submission: Submission, verdict: Verdict, seconds: float, outcome: str) -> None:
@@ -43,12 +45,11 @@ def log_message(submission: Submission, verdict: Verdict, seconds: float, outcom
     recipients = ",".join([f"<{word(to)}>" for to in envelope.recipients[:_MAX_RECIPIENTS]])
     if len(envelope.recipients) > _MAX_RECIPIENTS:
         recipients += f",+{len(envelope.recipients) - _MAX_RECIPIENTS}"
-    log.info(
-        "%s",
+    _write(  # through `logging`, this would cost a fifth as much as scoring does
         f"{word(envelope.queue_id) or 'NOQUEUE'}: "
         f"client={word(envelope.client_name)}[{word(envelope.client_address)}] "
         f"from=<{word(envelope.sender)}> to={recipients} {_message_id_field(submission.raw)} "
-        f"{verdict.summary} {outcome} time={seconds * 1000:.1f}ms",
+        f"{verdict.summary} {outcome} time={seconds * 1000:.1f}ms"
     )
 
 

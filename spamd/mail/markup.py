@@ -6,7 +6,6 @@ markup costs a tree builder.
 
 import html
 import re
-from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -54,25 +53,24 @@ class Page(NamedTuple):
     """Their attributes."""
 
 
-def read_html(markup: str, *, with_styles: bool = True) -> tuple[Page, Page]:
-    """What a reader sees; and all that stands outside tags, comments, styles and scripts."""
+def read_html(markup: str, *, as_shown: bool = False) -> Page:
+    """What stands outside tags, comments, styles and scripts; `as_shown`, less what is hidden."""
     pieces = _MARKUP.split(markup)  # text, then the pattern's five groups, and so on
     texts, attributes = pieces[::6], pieces[5::6]
-    names = [name.lower() if name else "" for name in pieces[4::6]]
-    between = list(map(_SEPARATORS.get, names, pieces[3::6]))
+    spellings = pieces[4::6]
+    lowered = {name: (name or "").lower() for name in set(spellings)}
+    names = list(map(lowered.__getitem__, spellings))
     is_link = list(map(_LINKS.__contains__, names))
-    whole = _page(texts, between, compress(attributes, is_link))
-    if len(whole.text) <= PREHEADER_CHARS or not with_styles:
-        return whole, whole
-    sheets = filter(None, map(_SHEET.match, filter(None, pieces[1::6])))
-    hidden = hidden_after(names, attributes, " ".join(sheet[1] for sheet in sheets))
-    if _is_preheader("".join(compress(texts[1:], hidden))):
-        return whole, whole
-    shown = [
-        "" if is_hidden else text for text, is_hidden in zip(texts, [False, *hidden], strict=True)
-    ]
-    is_link = [link and not is_hidden for link, is_hidden in zip(is_link, hidden, strict=True)]
-    return _page(shown, between, compress(attributes, is_link)), whole
+    if as_shown:
+        sheets = filter(None, map(_SHEET.match, filter(None, pieces[1::6])))
+        hidden = hidden_after(names, attributes, " ".join(sheet[1] for sheet in sheets))
+        if not _is_preheader("".join(compress(texts[1:], hidden))):
+            texts[1:] = ["" if gone else text for text, gone in zip(texts[1:], hidden, strict=True)]
+            is_link = [link and not gone for link, gone in zip(is_link, hidden, strict=True)]
+    kept: list[str | None] = [None] * (2 * len(names) + 1)
+    kept[::2], kept[1::2] = texts, map(_SEPARATORS.get, names, pieces[3::6])
+    links = " ".join(filter(None, compress(attributes, is_link)))
+    return Page(_unescaped("".join(filter(None, kept))), _unescaped(links, only_numeric=True))
 
 
 def _is_preheader(text: str) -> bool:
@@ -80,13 +78,6 @@ def _is_preheader(text: str) -> bool:
     if len(text) > _PREHEADER_MARKUP_CHARS:
         return False
     return sum(map(len, _LETTERS.findall(_unescaped(text)))) <= PREHEADER_CHARS
-
-
-def _page(texts: list[str], between: Sequence[str | None], links: Iterable[str | None]) -> Page:
-    pieces: list[str | None] = [None] * (len(texts) + len(between))
-    pieces[::2], pieces[1::2] = texts, between
-    text, attributes = "".join(filter(None, pieces)), " ".join(filter(None, links))
-    return Page(_unescaped(text), _unescaped(attributes, only_numeric=True))
 
 
 def _unescaped(text: str, *, only_numeric: bool = False) -> str:

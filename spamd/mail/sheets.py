@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 Declarations = tuple[tuple[str, str], ...]
@@ -53,6 +54,7 @@ class Sheet:
         return tuple(each for rule in rules for each in rule.declarations)
 
 
+@lru_cache(maxsize=4)  # a mailing comes many times in a row
 def read_sheet(text: str) -> Sheet:
     """A rule counts only if it surely applies: not on a condition, a sibling or an attribute."""
     sheet = Sheet()

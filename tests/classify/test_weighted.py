@@ -148,6 +148,10 @@ def test_hidden_text_counts_only_against_a_message(model):
 
     spam, ham = (raw.partition(b"\n\n")[2] for raw in (SPAM, HAM))
     assert score(model, page(spam, ham)) == score(model, page(spam, b""))
+    assert (
+        default([page(spam, ham)], [HAM]).table.spam.sum()
+        == default([page(spam, b"")], [HAM]).table.spam.sum()
+    )
     assert score(model, page(b"", spam)) > score(model, page(b"", b"")) + 1
 
 

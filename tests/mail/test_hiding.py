@@ -7,8 +7,12 @@ from spamd.mail.markup import PREHEADER_CHARS, read_html
 FILLER = "harmless " * 50
 
 
+def read(markup):
+    return read_html(markup, as_shown=True), read_html(markup)
+
+
 def shown(markup):
-    seen, whole = read_html(markup.replace("X", FILLER) + "<p>offer")
+    seen, whole = read(markup.replace("X", FILLER) + "<p>offer")
     assert whole.text.count("harmless") == 50
     assert "offer" in seen.text
     return "harmless" in seen.text
@@ -78,15 +82,15 @@ def test_text_that_a_reader_would_see(markup):
 
 def test_a_preheader_counts_as_shown():
     filler = "&nbsp;&zwnj;" * 200
-    seen, whole = read_html(f'<div style="display:none">Your order {filler}</div>{FILLER}')
+    seen, whole = read(f'<div style="display:none">Your order {filler}</div>{FILLER}')
     assert seen == whole
     assert "Your order" in seen.text
-    seen, whole = read_html(f"<p hidden>{'x' * (PREHEADER_CHARS + 1)}")
+    seen, whole = read(f"<p hidden>{'x' * (PREHEADER_CHARS + 1)}")
     assert seen != whole
 
 
 def test_hidden_links_are_not_shown():
-    seen, whole = read_html(f"<div hidden><a href=//a.test>{FILLER}</a></div><a href=//b.test>")
+    seen, whole = read(f"<div hidden><a href=//a.test>{FILLER}</a></div><a href=//b.test>")
     assert ("a.test" in seen.links, "b.test" in seen.links) == (False, True)
     assert "a.test" in whole.links
 
@@ -99,5 +103,5 @@ BITS = (
 
 @given(st.lists(st.sampled_from(BITS.split("|")), max_size=30))
 def test_no_style_is_an_error(bits):
-    seen, whole = read_html(FILLER + "".join(bits) + FILLER)
+    seen, whole = read(FILLER + "".join(bits) + FILLER)
     assert len(seen.text) <= len(whole.text)

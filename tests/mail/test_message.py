@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bench.hostile import HOSTILE, MARKER
 from spamd.mail import decoding
-from spamd.mail.message import parse_mails
+from spamd.mail.message import as_shown, parse_mails
 from spamd.mail.outline import MAX_TEXT_BYTES
 
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
@@ -167,8 +167,8 @@ def test_plain_alternative_counts_only_where_the_html_says_little(html, plain_co
         + b"--b\n\nharmless\n--b\nContent-Type: text/html\n\n"
     )
     mail = parse(raw + html.encode())
-    assert "harmless" not in mail.text
-    assert bool(mail.unhidden and "harmless" in mail.unhidden.text) == plain_counts
+    assert ("harmless" in mail.text) == plain_counts
+    assert "harmless" not in as_shown(mail).text
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import socket
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP
 
 from spamd.daemon.logs import action_field, log_message, quoted, word
@@ -24,6 +25,9 @@ from spamd.protocols.smtp.paths import address_in
 from spamd.protocols.smtp.replies import Reply, own_reply
 
 log = logging.getLogger(__name__)
+# aiosmtpd would log all that it is sent, and prepares each line for that even if nothing is logged.
+aiosmtpd.smtp.log.disabled = True
+aiosmtpd.smtp.sanitized_log = lambda *_, **__: None
 
 MAX_COMMAND_BYTES = 16 << 10
 MAX_RECIPIENTS = 10_000
@@ -31,9 +35,7 @@ _NEVER_SECONDS = 1e6
 _HOSTNAME = socket.gethostname() or "localhost"
 _DOMAIN = re.compile(r"[\w.-]{1,253}", re.ASCII)
 _SPARES = Spares()  # the worker's
-_COMMANDS = [
-    f"smtp_{name}" for name in "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
-]
+_COMMANDS = "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
 _OWN_EXTENSIONS = (b"PIPELINING", b" ".join((b"XFORWARD", *xforward.NAMES)))
 _OK = "250 2.0.0 Ok"
 _LATER = "451 4.3.0 The mail cannot be passed on now; try again later"
@@ -49,11 +51,6 @@ class _Transaction:
     """After a 4xx, the commands that were sent ahead must not get a 5xx for their order."""
 
 
-class _NoHooks:
-    def __dir__(self) -> list[str]:
-        return []
-
-
 class ProxySession(Session, SMTP):
     listener = "proxy"
     refusal = b"421 4.7.0 This client is not in proxy.clients\r\n"
@@ -65,12 +62,13 @@ class ProxySession(Session, SMTP):
         Session.__init__(self, queue, sessions, peer)
         SMTP.__init__(
             self,
-            _NoHooks(),
+            self,
             enable_SMTPUTF8=True,
             hostname=_HOSTNAME,
             ident=IDENT,
             loop=asyncio.get_running_loop(),
         )
+        self._smtp_methods = {name: getattr(self, f"smtp_{name}") for name in _COMMANDS}
         self._relay = Relay(_SPARES)
         self._transaction = _Transaction()
         self._helo = ""
@@ -78,8 +76,8 @@ class ProxySession(Session, SMTP):
         self._is_finishing = False
 
     def __dir__(self) -> list[str]:
-        """aiosmtpd finds its commands by this, for each connection. The rest are not offered."""
-        return _COMMANDS
+        """aiosmtpd would search all that this names for hooks, anew for each connection."""
+        return []
 
     def _reset_timeout(self, duration: float | None = None) -> None:
         """aiosmtpd's timer would span all of DATA. The worker closes what is really idle."""
