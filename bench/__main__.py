@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def main() -> None:
 def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> None:
     ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
     rspamd = Rspamd(folder / "rspamd")
-    with rspamd.serving():
+    with rspamd.serving() if "milter" in sections else nullcontext():
         for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
             each.learn(entries)
         modern = _modern(folder / "modern", 1000, 0)

@@ -95,7 +95,7 @@ def _results(results: bytes) -> Iterator[tuple[bytes, bytes]]:
             yield b"%s=%s" % result.groups(), domain[1] if domain else b""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def _domain(role: bytes, domain: bytes) -> tuple[bytes, bytes, bytes]:
     """Its organisation; and its slots if that is the sender's too, and if not."""
     owner, suffixes = _suffixes(domain)

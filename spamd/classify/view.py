@@ -44,7 +44,8 @@ def view_of(mail: Mail, recipe: Recipe) -> View:
         fields = [field for field in fields if not _matches(field[0], recipe.ignore_headers)]
     if len(fields) > _MANY_FIELDS:
         fields = _without_padding(fields)
-    sender = decode_words(dict(fields).get(b"from", b""))
+    senders = [value for name, value in fields if name == b"from"]
+    sender = decode_words(senders[-1]) if senders else ""
     return View(
         subject,
         sender,
