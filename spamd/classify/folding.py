@@ -21,6 +21,7 @@ _LATIN_NAME = re.compile(r"(?:LATIN|REGIONAL) .*?LETTER (?:SMALL CAPITAL |DOTLES
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _ACCENTS = range(0x300, 0x370)
 _SELECTORS = (range(0xFE00, 0xFE10), range(0x180B, 0x1810))
+_PIECE_CHARS = 64 << 10  # each takes 20 bytes on its way
 _PLANES = 0x20000
 _TAGS = 0xE0000
 _DROPPED = np.uint32(0xFFFFFFFF)
@@ -31,6 +32,10 @@ def folded(text: str) -> str:
     """In lower case, without accents, styles or invisible characters."""
     if text.isascii() or (text := text.replace("\xa0", " ")).isascii():
         return text.lower()
+    if len(text) > _PIECE_CHARS:
+        return "".join(
+            folded(text[at : at + _PIECE_CHARS]) for at in range(0, len(text), _PIECE_CHARS)
+        )
     codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     result = _table.take(codes, mode="clip")
     if not result.all():

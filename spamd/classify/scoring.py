@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamd.classify import naive_bayes
 from spamd.classify.batches import batches
@@ -24,6 +25,7 @@ Kind = Literal["whole", "shown", "passage"]
 
 _STEP_CHARS = 250
 _STEPS_A_PASSAGE = (2, 3, 4)
+_PIECE_CHARS = 256 * _STEP_CHARS  # taken at once, which bounds the memory
 _LONG_CHARS = 3000
 _PASSAGE_COST = 1.5
 """In log-odds. Many a long ham has some passage that reads like spam."""
@@ -84,14 +86,26 @@ def _other_readings(model: Model, mail: Mail, headers: float) -> Iterator[tuple[
 
 def _worst_passage(model: Model, mail: Mail) -> Mail | None:
     """Of a long text. Harmless text around the spam would otherwise outweigh it."""
-    text = " ".join(mail.text.split()) if len(mail.text) > _LONG_CHARS else ""
+    if len(mail.text) <= _LONG_CHARS:
+        return None
+    text = " ".join(" ".join(piece.split()) for piece in _cut(mail.text, _PIECE_CHARS))
     if len(text) <= _LONG_CHARS:
         return None
-    steps = [text[at : at + _STEP_CHARS] for at in range(0, len(text), _STEP_CHARS)]
-    hashes, marks, _ = grams_of_folded(folded(" \n".join(steps) + " ").split("\n"))
-    sums = np.add.reduceat(model.table.weights.take(slots_in(TEXT, hashes)), marks[:-1])
+    steps = _cut(text, _STEP_CHARS)
+    sums = np.concatenate([_step_weights(model, piece) for piece in _cut(text, _PIECE_CHARS)])
     totals = {count: np.convolve(sums, np.ones(count), "valid") for count in _STEPS_A_PASSAGE}
     count = max(totals, key=lambda count: totals[count].max())
     first = int(totals[count].argmax())
     passage = "".join(steps[first : first + count])
     return replace(mail, text=passage, link_hosts=link_hosts(passage))
+
+
+def _step_weights(model: Model, text: str) -> NDArray[np.float32]:
+    hashes, marks, _ = grams_of_folded(
+        folded(" \n".join(_cut(text, _STEP_CHARS)) + " ").split("\n")
+    )
+    return np.add.reduceat(model.table.weights.take(slots_in(TEXT, hashes)), marks[:-1])
+
+
+def _cut(text: str, size: int) -> list[str]:
+    return [text[at : at + size] for at in range(0, len(text), size)]
