@@ -13,7 +13,7 @@ def test_readme_shows_the_snippets_that_the_tests_use(name):
 def test_links_between_pages_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / (path or page.name)).read_text()
+            text = (page.parent / (path or page.name)).read_text(errors="replace")
             headings = [
                 line.lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", text)
             ]

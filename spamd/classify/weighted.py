@@ -1,5 +1,6 @@
 """Fit the default classifier: Naive Bayes counts, corrected by logistic regression."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ _BAYES_SHARES = np.array([0.1, 0.05, 0.1, 0.15, 0.15])
 so the whole ratio would count the same evidence many times."""
 _LEARNING_RATES = np.array([0.38, 0.33, 0.33, 0.42, 0.42])
 """Two thirds of these rank as well, but one correction would then too seldom change a verdict."""
+_OF_THE_SENDER = np.array([1, 0, 1, 0, 0])
 _FIRST_SQUARES = 1e-8  # AdaGrad's starting sum; a larger one holds back the many small text values
 _NEGLIGIBLE_ERROR = 1e-4
 
@@ -52,6 +54,18 @@ class _Progress:
     lateness: float = 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class _Pace:
+    importance: dict[bool, float]
+    usual_weight: float
+
+    def rates(self, weight: float) -> NDArray[np.float32]:
+        """By group. What outweighs the usual sample is a correction: it is about a sender."""
+        stress = max(weight / self.usual_weight, 1)
+        rates: NDArray[np.float64] = _LEARNING_RATES * weight * stress**_OF_THE_SENDER
+        return rates.astype(np.float32)
+
+
 def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
     counts = examples.count()
     table, messages = counts.table, counts.messages
@@ -61,8 +75,10 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     # Both classes weigh the same in all, so the prior is even odds whatever the folders' sizes.
     half = sum(messages.values()) / 2
     importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
+    usual = math.fsum(p.weight**2 for p in progress.values()) / sum(counts.weights.values())
+    pace = _Pace(importance, usual)
     for order in range(ORDERS):
-        weights = _corrected(start, examples.shuffled(order), progress, importance, on_progress)
+        weights = _corrected(start, examples.shuffled(order), progress, pace, on_progress)
         table.weights[: WORDS.start] += weights
     # Sorted, so that the order of the samples cannot change a sum.
     held_out = sorted((p.scores / p.lateness, p.is_spam, p.weight) for p in progress.values())
@@ -106,7 +122,7 @@ def _corrected(
     start: NDArray[np.float32],
     examples: Examples,
     progress: dict[int, _Progress],
-    importance: dict[bool, float],
+    pace: _Pace,
     on_progress: Callable[[float], None],
 ) -> NDArray[np.float32]:
     """One pass of AdaGrad."""
@@ -122,12 +138,12 @@ def _corrected(
         score = float(own.real @ values) - known.own_share
         known.scores += score * number**2  # late in a pass, the weights are nearly the last ones
         known.lateness += number**2
-        error = _error(score, example) * importance[example.is_spam] * example.weight
+        error = _error(score, example) * pace.importance[example.is_spam] * example.weight
         if abs(error) > _NEGLIGIBLE_ERROR:
             values *= error
             squares = own.imag + values * values
             # AdaGrad gives a rare feature a full step for any error, so the weight counts here too.
-            values *= (_LEARNING_RATES * example.weight).astype(np.float32).repeat(example.sizes)
+            values *= pace.rates(example.weight).repeat(example.sizes)
             own.real += values / np.sqrt(squares)
             own.imag = squares
             state[slots] = own
