@@ -87,10 +87,14 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     return Model(Summary(recipe, messages[True], messages[False], offset), table)
 
 
+def _smoothing(counts: Counts) -> float:
+    """Of the rates, not the counts, or every rare feature would speak for the smaller class."""
+    return 2 / sum(counts.messages.values())
+
+
 def _rates(counts: Counts) -> dict[bool, NDArray[np.float32]]:
     """The share of each class that has each feature. This uses up `counts.weighed`."""
-    # Smooth the rates, not the counts, or every rare feature would speak for the smaller class.
-    smoothing = np.float32(2 / sum(counts.messages.values()))
+    smoothing = np.float32(_smoothing(counts))
     rates = {is_spam: weighed[: WORDS.start] for is_spam, weighed in counts.weighed.items()}
     for is_spam in rates:
         rates[is_spam] /= np.float32(counts.weights[is_spam])
@@ -112,7 +116,7 @@ def _begin(example: Example, counts: Counts, rates: dict[bool, NDArray[np.float3
     with_it = rates[example.is_spam].take(example.slots[: sizes.sum()])
     without = with_it - np.float32(example.weight / counts.weights[example.is_spam])
     # Rounding may take a rate below its smoothing.
-    without.clip(2 / sum(counts.messages.values()), out=without)
+    without.clip(_smoothing(counts), out=without)
     gains = np.add.reduceat(np.log(with_it / without), sizes.cumsum() - sizes)
     own_share = float(gains @ (scales * _BAYES_SHARES)) * (1 if example.is_spam else -1)
     return _Progress(example.is_spam, example.weight, scales.astype(np.float32), own_share)

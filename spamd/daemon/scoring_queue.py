@@ -58,6 +58,5 @@ class ScoringQueue:
             verdicts = self.filter.decide([submission for submission, _, _ in batch])
             now = time.monotonic()
             for (_, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
-                self._loop.call_soon(
-                    on_verdict, verdict, now - since
-                )  # one's fault spares the rest
+                # Each in a call of its own, so that one's fault spares the rest.
+                self._loop.call_soon(on_verdict, verdict, now - since)

@@ -8,7 +8,7 @@ from spamd.mail.headers import skip_mbox_line
 
 _INDENT = re.compile(rb"(?:[ \t]|\r(?!\r?\n))")
 """Postfix makes a blank of a stray carriage return."""
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def marked(
@@ -29,7 +29,7 @@ def blank_line(raw: bytes, start: int = 0) -> int:
     """Where the first begins, or the length. Some readers take all before it for headers."""
     if raw.startswith((b"\n", b"\r\n"), start):
         return start
-    found = _BLANK_LINE.search(raw, start)
+    found = BLANK_LINE.search(raw, start)
     return found.start() + 1 if found else len(raw)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from spamd.filtering import Envelope
+from spamd.mail.marking import BLANK_LINE
 from spamd.protocols.buffer import MessageBuffer
 
 MAX_HEAD_BYTES = 16 << 10
@@ -18,7 +19,6 @@ REWRITING = ("PROCESS", "HEADERS")
 _BODILESS = ("PING", "SKIP")
 _VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "TELL", *REWRITING, *_BODILESS)
 _REQUEST_LINE = re.compile(rb"([A-Z_]{1,20}) SPAMC/(\d{1,3})\.(\d{1,3})[ \r]*+\n")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _TLS_HANDSHAKE = b"\x16"
 _EXIM_ENVELOPE = re.compile(
     rb"From [^\n]*+\n(?:X-Envelope-From: <([^\n]*)>\n)?X-Envelope-To: ([^\n]{0,100000}+)"
@@ -159,7 +159,7 @@ def _read_head(data: bytes) -> tuple[Request | None, int]:
             raise RequestError(f"unknown verb {request.verb}")
         if request.version < ((1, 5) if request.verb in _BODILESS else (1, 1)):  # no headers
             return request, line.end()
-        if blank := _BLANK_LINE.search(data, line.end() - 1):
+        if blank := BLANK_LINE.search(data, line.end() - 1):
             request.headers = _read_headers(data[line.end() : blank.start()])
             return request, blank.end()
     elif b"\n" in data:
