@@ -21,6 +21,7 @@ bench: $(VENV)/.bench
 
 example: $(VENV)/.run
 	$(BIN)/python -m spamd.config.example >config/spamd.yaml
+	$(BIN)/python -m spamd.config.reference >docs/settings.md
 
 $(VENV)/.run: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ from spamd.classify.batches import batches
 from spamd.classify.learner import Learner
 from spamd.classify.model import Model, Sample
 from spamd.classify.scoring import log_odds
-from spamd.config.settings import Training
+from spamd.config.training import Training
 from spamd.mail.message import Mail, parse_mails
 from spamd.training.fitting import recipe_for
 

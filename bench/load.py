@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from spamd.filtering import Envelope
+from spamd.filtering.submission import Envelope
 from spamd.protocols.milter import wire
 from spamd.protocols.milter.client import OFFER, MilterClient, session_writes
 

@@ -17,7 +17,7 @@ from bench.filters import CLIENT_CORE, SERVER_CORE, pinned
 from bench.maildirs import Mailbox
 from bench.modern import modern_mail
 from bench.simulation import USERS, Result, Site
-from spamd.config.settings import Training
+from spamd.config.training import Training
 
 SEEDS = range(5)
 

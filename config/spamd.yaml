@@ -10,8 +10,9 @@ state_dir: /var/lib/spamd-filter
 # a whole number from 1 to 256. A change needs a restart.
 workers: auto
 
-# How long SIGTERM waits for messages in flight. Takes a number of seconds above 0.
-stop_timeout: 30
+# How long SIGTERM waits for messages in flight. During a restart, new connections wait as long,
+# so keep it under the 30 seconds that Postfix allows them. Takes a number of seconds above 0.
+stop_timeout: 20
 
 listen:
   # Where the milter listens. Only the listeners that this section names are opened. Takes
@@ -25,6 +26,10 @@ listen:
   # Where the clients of SpamAssassin's daemon are served. They expect 127.0.0.1:783. Takes
   # host:port (without Postfix's inet:), unix:/path or null. A change needs a restart.
   spamc: null
+
+  # Where /metrics, /health and /ready are served by HTTP, such as 127.0.0.1:7831. Takes
+  # host:port (without Postfix's inet:), unix:/path or null. A change needs a restart.
+  metrics: null
 
 milter:
   # Who may connect over TCP. With none named, loopback may, and the listener must be on
@@ -86,6 +91,20 @@ spamc:
   # Close a connection that has been silent this long. Takes a number of seconds above 0.
   idle_timeout: 300
 
+metrics:
+  # Who may connect over TCP. With none named, loopback may, and the listener must be on
+  # loopback too. Takes a list of up to 500 IP addresses, or networks by their first address,
+  # such as 192.0.2.0/24.
+  clients: []
+
+  # The group of a unix socket, whose mode is 0660. Name one that the client's user is in. With
+  # null, the socket gets the group that any new file there would. Takes a group name or null. A
+  # change needs a restart.
+  socket_group: null
+
+  # Close a connection that has been silent this long. Takes a number of seconds above 0.
+  idle_timeout: 10
+
 thresholds:
   # Mail with at least this probability is marked as spam. Takes a number from 0 to 1.
   tag: 0.95
@@ -94,6 +113,10 @@ thresholds:
   # probabilities of your own ham before you choose a value. Takes a number from 0 to 1, or null
   # for never.
   reject: null
+
+  # Reject thresholds of their own for some recipients. An address outranks its domain. Takes
+  # lines such as "example.org: 0.999" or "sales@example.org: null", for never.
+  reject_for: {}
 
 reject:
   # What happens at thresholds.reject: refuse the mail in the SMTP dialogue, or accept it into
@@ -110,10 +133,31 @@ exempt:
   # Takes true or false.
   authenticated: true
 
+  # Pass mail unscored if it was submitted with sendmail(1). Takes true or false.
+  local: true
+
+  # Mail that is only for these passes unscored, and no mail for them is refused. Takes a list
+  # of mail addresses or domains, with no wildcards.
+  recipients: []
+
+  # Mail from these clients passes unscored. Takes a list of IP addresses, or networks by their
+  # first address, such as 192.0.2.0/24.
+  networks: []
+
+  # Mail from these addresses or domains passes unscored, if one of the proofs that you give
+  # holds: it comes from that network, or your own Authentication-Results show that pass. Takes
+  # lines such as "billing@example.com: [192.0.2.0/24]" or "example.net: [dmarc]": anybody can
+  # forge a sender, so each needs networks, dmarc, dkim or spf.
+  senders: {}
+
 headers:
   # Also write X-Spam-Flag and X-Spam-Status, and remove incoming copies of them, for rules that
   # were written for SpamAssassin. spamc clients always get them. Takes true or false.
   spamassassin: false
+
+  # Put this before the subject of spam. It breaks the message's DKIM signature. Takes up to 40
+  # ASCII characters in quotes, such as "[SPAM]", or null.
+  subject_tag: null
 
 scan:
   # A message with a longer body is scored on its beginning. Takes a whole number of MiB from 1
@@ -127,6 +171,38 @@ scan:
   # If scoring fails, pass the mail marked as unscored, or answer 451 so that the sender tries
   # again. With no model, mail always passes. Takes accept or tempfail.
   on_fault: accept
+
+limits:
+  # A worker with so many connections gives new ones a temporary failure. Takes a whole number,
+  # 1 or more.
+  connections: 10000
+
+  # When the messages that a worker is receiving fill this much, the largest gets a temporary
+  # failure, unless it is the only one. Takes a whole number of MiB, 1 or more.
+  memory_mib: 256
+
+log:
+  # How the daemon writes each line of its log. Takes text or json.
+  format: text
+
+sharing:
+  # For several hosts. The one that trains publishes each model to Valkey or Redis, and the
+  # daemons of the others follow it. Takes publish, follow or null. A change needs a restart.
+  role: null
+
+  # The server. With rediss:// or valkeys://, it is reached over TLS. Takes a URL such as
+  # rediss://USER@HOST:6379/0, with no password, or null.
+  url: null
+
+  # The file that holds its password. Takes a path or null.
+  password_file: null
+
+  # The PEM file of the authority that signed the server's certificate, or of that certificate
+  # itself. With null, the system's authorities are trusted. Takes a path or null.
+  ca_file: null
+
+  # The key under which the model lies there. Takes a name without blanks.
+  key: spamd:model
 
 training:
   # The kind of model that `spamd train` makes. naive-bayes is the textbook filter: it makes
@@ -153,7 +229,7 @@ training:
   report_addresses: []
 
   # Forwards count if the sender logged in, or sent them from one of these networks. List your
-  # own relays too: for a content filter, that is 127.0.0.1. Takes a list of IP addresses, or of
+  # own relays too: for a content filter, that is 127.0.0.1. Takes a list of IP addresses, or
   # networks by their first address, such as 192.0.2.0/24.
   report_networks: []
 
@@ -204,8 +280,8 @@ training:
   ignore_subject_tags: []
 
   # The name that your own server begins its Authentication-Results with. The topmost such
-  # header then counts. Set this only if the server removes forged copies. Takes a host name or
-  # null.
+  # header then counts, for the score and for exempt.senders. Set this only if the server
+  # removes forged copies, or adds its own to every message. Takes a host name or null.
   authserv_id: null
 
   imap:

@@ -12,6 +12,7 @@ from tests.exim.instance import EXIM, Exim
 from tests.next_hop import NextHop
 from tests.postfix.instance import POSTFIX, Postfix
 from tests.site import Site
+from tests.store import SERVER, Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -92,6 +93,15 @@ def dovecot(folder):
 def exim(folder):
     _need(EXIM, "Exim with content scanning")
     instance = Exim(folder / "exim")
+    yield instance
+    instance.stop()
+
+
+@pytest.fixture
+def store(folder):
+    if not SERVER:
+        pytest.skip("neither Valkey nor Redis is installed")
+    instance = Store(folder / "store")
     yield instance
     instance.stop()
 

@@ -9,6 +9,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 from msgspec.structs import astuple
@@ -17,7 +19,7 @@ from xxhash import xxh3_64_digest
 from bench.maildirs import Mailbox
 from bench.ports import free_port
 from spamd.demo.examples import example_mail
-from spamd.filtering import Envelope
+from spamd.filtering.submission import Envelope
 from spamd.protocols.milter.client import MilterClient
 from spamd.state.record import read_record
 
@@ -77,6 +79,7 @@ class Site:
         self.state = folder / "state"
         self.config = folder / "spamd.yaml"
         self.port, self.proxy_port, self.spamc_port = free_port(), free_port(), free_port()
+        self.metrics_port = free_port()
         self.daemon = None
         self.settings = {}
         self.configure(state_dir="state", workers=1, listen={"milter": f"127.0.0.1:{self.port}"})
@@ -87,6 +90,7 @@ class Site:
 
     def listen(self, *names, **proxy):
         ports = {"milter": self.port, "proxy": self.proxy_port, "spamc": self.spamc_port}
+        ports["metrics"] = self.metrics_port
         self.configure(listen={name: f"127.0.0.1:{ports[name]}" for name in names}, proxy=proxy)
 
     def command(self, name, *arguments, days=0):
@@ -154,10 +158,36 @@ class Site:
             f"X-Spam-Verdict: {score['verdict']}; model={score['model']}",
         ]
 
-    def serve(self):
+    def start(self, prefix=(), **options):
         with (self.folder / "log").open("wb") as log:
-            self.daemon = subprocess.Popen(self.command("serve"), stderr=log, process_group=0)
+            command = [*prefix, *self.command("serve")]
+            self.daemon = subprocess.Popen(command, **{"stderr": log, **options}, process_group=0)
+
+    def serve(self, **options):
+        self.start(**options)
         self.await_log("ready:")
+
+    def check(self, *topics, **options):
+        """What `spamd check` finds at each level, with the remedies."""
+        done = self.run("check", "--json", *topics, status=None, **options)
+        found = {"ok": [], "note": [], "failed": []}
+        for each in map(json.loads, done.stdout.splitlines()):
+            assert each["remedy"] or each["level"] == "ok"
+            found[each["level"]].append(f"{each['text']} | {each['remedy']}")
+        assert done.returncode == bool(found["failed"]), done.stderr
+        return {level: "\n".join(lines) for level, lines in found.items()}
+
+    def get(self, path):
+        with closing(HTTPConnection("127.0.0.1", self.metrics_port, 30)) as client:
+            client.request("GET", path)
+            response = client.getresponse()
+            return response.status, response.read().decode()
+
+    def metrics(self):
+        lines = (line.rpartition(" ") for line in self.get("/metrics")[1].splitlines())
+        return {
+            name.removeprefix("spamd_"): float(value) for name, _, value in lines if name[0] != "#"
+        }
 
     def stop(self):
         if self.daemon and self.daemon.poll() is None:

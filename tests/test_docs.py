@@ -5,9 +5,11 @@ import pytest
 from tests.site import ROOT
 
 
-@pytest.mark.parametrize("name", ["postfix-main.cf", "junk.sieve"])
-def test_readme_shows_the_snippets_that_the_tests_use(name):
-    assert (ROOT / "config" / name).read_text() in (ROOT / "README.md").read_text()
+@pytest.mark.parametrize(
+    ("name", "page"), [("postfix-main.cf", "docs/postfix.md"), ("junk.sieve", "README.md")]
+)
+def test_the_manual_shows_the_snippets_that_the_tests_use(name, page):
+    assert (ROOT / "config" / name).read_text() in (ROOT / page).read_text()
 
 
 def test_links_between_pages_lead_somewhere():

@@ -54,7 +54,7 @@ def view_of(mail: Mail, recipe: Recipe) -> View:
         fields,
         mail.parts,
         mail.link_hosts,
-        _own_results(mail.authentication, recipe.authserv_id) if recipe.authserv_id else b"",
+        own_results(mail.authentication, recipe.authserv_id) if recipe.authserv_id else b"",
     )
 
 
@@ -72,7 +72,7 @@ def _without_padding(fields: list[Field]) -> list[Field]:
     return kept
 
 
-def _own_results(value: bytes, authserv_id: str) -> bytes:
+def own_results(value: bytes, authserv_id: str) -> bytes:
     server, _, results = value.lower().partition(b";")
     if _COMMENT_OR_QUOTED.sub(b" ", server.replace(b'"', b"")).split()[:1] != [
         authserv_id.encode()

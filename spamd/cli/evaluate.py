@@ -9,7 +9,14 @@ import tempfile
 import msgspec
 
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, say_waiting
+from spamd.cli.terminal import (
+    PROGRAM,
+    USAGE,
+    CommandError,
+    add_config_option,
+    progress,
+    say_waiting,
+)
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.evaluation.history import History
@@ -80,7 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
                 compare=arguments.compare,
                 with_curve=bool(arguments.html),
                 tolerance=arguments.tolerance,
-                train_command=f"spamd train{config}",
+                train_command=f"{PROGRAM} train{config}",
             )
     except (EvaluationError, IndexFileError, StoreError) as error:
         raise CommandError(str(error)) from None

@@ -17,11 +17,12 @@ from spamd.cli.skips import Skips
 from spamd.cli.terminal import USAGE, CommandError, add_config_option, say_waiting
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
-from spamd.filtering import Filter, Verdict
+from spamd.filtering.filter import GTUBE, Filter
+from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.message import as_shown
 from spamd.mail.printable import printable
-from spamd.state.models import load_model
+from spamd.state.models import load_model, model_folder
 from spamd.training.lookup import Found, among_samples, in_folders
 from spamd.training.sources.paths import STANDARD_INPUT, list_files
 from spamd.training.sources.reading import read_messages
@@ -60,10 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError("name a message, or give --message-id", USAGE)
     skips, found = Skips(), None
     try:
-        model = load_model(settings.state_dir)
+        model = load_model(model_folder(settings))
         for found in _messages(arguments, settings, skips):
             explanation = explain(model, found.mail)
-            verdict = Filter(settings, model).scored(model, explanation.log_odds)
+            verdict = Filter(settings, model).scored(found.mail, explanation.log_odds)
             if arguments.json:
                 print(_json_line(found, model, verdict, explanation))
             else:
@@ -124,6 +125,8 @@ def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation
         then = f"model {found.model}" if found.model else "an earlier one"
         gave = "" if found.probability is None else f" gave {found.probability:.4f}"
         print(f"The model has changed since delivery: {then}{gave or ' scored it'}.")
+    if GTUBE in found.mail.text:
+        print("It holds the GTUBE test string, and so is spam whatever its parts add up to.")
     if explanation.reading in _READINGS:
         print(_READINGS[explanation.reading])
     samples = f"of {model.summary.spam_samples:,} and {model.summary.ham_samples:,}"

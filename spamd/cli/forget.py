@@ -4,10 +4,17 @@ import argparse
 import os
 from collections.abc import Iterator
 
-from spamd.cli.reload import reload_daemons
+from spamd.cli.reload import hand_out
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, say_waiting
-from spamd.config.load import find_config, load_settings
+from spamd.cli.terminal import (
+    PROGRAM,
+    USAGE,
+    CommandError,
+    add_config_option,
+    progress,
+    say_waiting,
+)
+from spamd.cli.trainer import begin_as_trainer
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.delivery import addresses
@@ -56,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not any(kinds) or "" in (name.strip() for names in kinds for name in names):
         raise CommandError("name a message, --message-id, --source, --user or --address", USAGE)
-    settings = load_settings(find_config(arguments.config))
+    settings = begin_as_trainer(arguments.config)
     if not database_path(settings.state_dir).exists():
         raise CommandError(f"there are no samples at {database_path(settings.state_dir)}")
     skips = Skips()
@@ -122,7 +129,7 @@ def _undo(targets: list[Target], store: Store) -> int:
     store.folders.retry_skipped()
     store.set_note("sources", [])  # so that its folders count at once, as in a first run
     store.commit()
-    print(f"The next `spamd train` {'would' if store.dry_run else 'will'} learn it again.")
+    print(f"The next `{PROGRAM} train` {'would' if store.dry_run else 'will'} learn it again.")
     return 0
 
 
@@ -151,4 +158,4 @@ def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skip
         print(f"Published model {after.id}, and deleted those that were kept for rollback.")
     elif before and not after:
         print("Too few samples are left, so the model is deleted. Mail passes unscored.")
-    return reload_daemons(settings.state_dir, after.id if after else None, is_new=False)
+    return hand_out(settings, after.id if after else None, is_new=False)

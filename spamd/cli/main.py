@@ -6,11 +6,14 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from spamd import __version__
-from spamd.cli.terminal import FAILED, USAGE, CommandError, warn
+from spamd.cli.terminal import FAILED, PROGRAM, USAGE, CommandError, warn
 
 _COMMANDS = {
+    "init": "write a configuration that fits this host, and show the remaining steps",
+    "check": "try out the configuration and the installation",
     "train": "learn from spam and ham, and publish a model",
     "score": "print the spam probability of messages",
     "explain": "show why a message has its probability",
@@ -20,6 +23,7 @@ _COMMANDS = {
     "rollback": "go back to an earlier model",
     "serve": "run the daemon: the milter, the SMTP proxy or the spamc listener",
     "demo": "show the whole loop in a temporary folder",
+    "completion": "print the script that completes these commands in a shell",
 }
 
 
@@ -29,25 +33,33 @@ def main() -> int:
     # Once it has freed a block this big, glibc reuses memory for smaller ones and stops asking the
     # kernel each time. Mail with a 2 MB attachment then passes 1.6 times as fast.
     bytes(16 << 20)
-    parser = argparse.ArgumentParser(prog="spamd", description="A statistical spam filter.")
-    parser.add_argument("--version", action="version", version=f"spamd {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
-        if sys.argv[1:2] == [name]:
-            module = importlib.import_module(f"spamd.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+    parser, _ = build_parser(lambda name: sys.argv[1:2] == [name])
     if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
         sys.stdout.reconfigure(errors="backslashreplace")
     if len(sys.argv) == 1:
         parser.print_help(sys.stderr)
         return USAGE
     if sys.argv[1].startswith(("-c", "--config")):
-        parser.error("-c goes after the command, as in: spamd serve -c FILE")
+        parser.error(f"-c goes after the command, as in: {PROGRAM} serve -c FILE")
     return _run(parser.parse_args())
+
+
+def build_parser(
+    is_needed: Callable[[str], bool],
+) -> tuple[argparse.ArgumentParser, list[argparse.ArgumentParser]]:
+    """The whole, and each command's. Only those that are needed get their arguments."""
+    parser = argparse.ArgumentParser(prog=PROGRAM, description="A statistical spam filter.")
+    parser.add_argument("--version", action="version", version=f"spamd {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        if is_needed(name):
+            module = importlib.import_module(f"spamd.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser, list(commands.choices.values())
 
 
 def _run(arguments: argparse.Namespace) -> int:

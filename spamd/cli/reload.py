@@ -1,36 +1,57 @@
-"""Have the running daemons take up the published model, and say how that went."""
+"""Have the daemons, here and on other hosts, take up the published model; and say how that went."""
 
 from spamd.cli.terminal import FAILED, warn
+from spamd.config.settings import Settings
 from spamd.state.daemons import Daemon, reload_daemon, running_daemons
+from spamd.state.models import is_withdrawn, model_path
+from spamd.state.record import read_record, write_record
 
 
-def reload_daemons(state_dir: str, model_id: str | None, *, is_new: bool = True) -> int:
+def hand_out(settings: Settings, model_id: str | None, *, is_new: bool = True) -> int:
     """Returns the exit status. A daemon that has this model already is left alone."""
-    daemons = running_daemons(state_dir)
+    daemons = running_daemons(settings.state_dir)
     if is_new and model_id and not daemons:
-        print("No daemon is running. `spamd serve` loads the model when it starts.")
+        print("No daemon is running. It loads the model when it starts.")
     status = 0
     for daemon in daemons:
         if daemon.serving.model == model_id:
             continue
-        if fault := _reload(daemon, model_id):
+        if fault := _reload(daemon, settings.state_dir, model_id):
             warn(f"the daemon still has model {daemon.serving.model or 'none'}: {fault}")
             status = FAILED
         else:
             done = f"loaded model {model_id}" if model_id else "given up its model"
             print(f"The daemon, process {daemon.pid}, has {done}.")
+    if settings.sharing.role == "publish" and (model_id or is_withdrawn(settings.state_dir)):
+        status = _share(settings, model_id) or status
     return status
 
 
-def _reload(daemon: Daemon, model_id: str | None) -> str:
-    if not daemon.pid:
-        return "it runs in another container; send it SIGHUP from there"
-    try:
-        reloaded = reload_daemon(daemon)
-    except OSError as error:
-        return f"cannot send SIGHUP to process {daemon.pid}: {error.strerror}"
+def _reload(daemon: Daemon, state_dir: str, model_id: str | None) -> str:
+    reloaded = reload_daemon(daemon, state_dir)
+    if reloaded and reloaded.serving.model != model_id and not reloaded.serving.model_fault:
+        reloaded = reload_daemon(daemon, state_dir)  # that one had begun before we asked
     if not reloaded:
-        return f"process {daemon.pid} did not answer SIGHUP"
+        return f"process {daemon.pid} did not reload"
     if reloaded.serving.model != model_id:
         return reloaded.serving.model_fault or "see its log"
     return ""
+
+
+def _share(settings: Settings, model_id: str | None) -> int:
+    """After every run, which also mends a store that has lost or damaged the model."""
+    from spamd.state.sharing import SharedModel, SharingError  # noqa: PLC0415 - slow to import
+
+    store, record = SharedModel(settings.sharing), read_record(settings.state_dir)
+    record.sharing_fault = ""
+    try:
+        if model_id:
+            store.put(model_id, model_path(settings.state_dir))
+        else:
+            store.withdraw()
+        print(f"The store has {f'model {model_id}' if model_id else 'no model now'}.")
+    except SharingError as error:
+        record.sharing_fault = str(error)
+        warn(f"the other hosts keep their model until the next run: {error}")
+    write_record(settings.state_dir, record)
+    return FAILED if record.sharing_fault else 0

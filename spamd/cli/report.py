@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
+from spamd.cli.terminal import for_terminal
 from spamd.mail.printable import printable
 from spamd.state.record import Counts, Result
 
@@ -20,7 +21,7 @@ _RESULTS: dict[Result, str] = {
 
 
 def result_text(result: Result, detail: str) -> str:
-    return _RESULTS[result].format(detail)
+    return for_terminal(_RESULTS[result].format(detail))
 
 
 def counts_text(counts: Counts) -> str:

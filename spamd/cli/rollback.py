@@ -5,10 +5,10 @@ from pathlib import Path
 
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError, map_model
-from spamd.cli.reload import reload_daemons
+from spamd.cli.reload import hand_out
 from spamd.cli.report import when
-from spamd.cli.terminal import CommandError, add_config_option, say_waiting
-from spamd.config.load import find_config, load_settings
+from spamd.cli.terminal import PROGRAM, CommandError, add_config_option, say_waiting
+from spamd.cli.trainer import begin_as_trainer
 from spamd.state.files import training_lock
 from spamd.state.history import KeptModel, hold, kept_models
 from spamd.state.models import republish, usable_model
@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    state_dir = load_settings(find_config(arguments.config)).state_dir
+    settings = begin_as_trainer(arguments.config)
+    state_dir = settings.state_dir
     if not kept_models(state_dir):
         raise CommandError(f"no models are kept in {Path(state_dir, 'models')}")
     if arguments.list:
@@ -43,8 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         hold(state_dir)
         republish(chosen, state_dir)
         print(f"Published model {chosen.id}, of {when(chosen.time / 1000)}.")
-        print("`spamd train` will publish no other until you run it with --resume.")
-        return reload_daemons(state_dir, chosen.id)
+        print(f"`{PROGRAM} train` will publish no other until you run it with --resume.")
+        return hand_out(settings, chosen.id)
 
 
 def _choose(state_dir: str, wanted: str | None) -> KeptModel:

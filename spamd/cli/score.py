@@ -10,10 +10,12 @@ from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
 from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, warn
 from spamd.config.load import find_config, load_settings
-from spamd.filtering import Envelope, Filter, Submission, Verdict
+from spamd.filtering.filter import Filter
+from spamd.filtering.submission import Envelope, Submission
+from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
-from spamd.state.models import load_model
+from spamd.state.models import load_model, model_folder
 from spamd.training.sources.index import IndexFileError, read_index
 from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files
 from spamd.training.sources.reading import read_messages
@@ -44,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError("name the mail to score, or pipe it in", USAGE)
     try:
         paths = [path for index in arguments.index for _, path in read_index(index)]
-        mail_filter = Filter(settings, load_model(settings.state_dir))
+        mail_filter = Filter(settings, load_model(model_folder(settings)))
     except (IndexFileError, ModelError) as error:
         raise CommandError(str(error)) from None
     paths += arguments.paths or ([] if arguments.index else [STANDARD_INPUT])

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import msgspec
 
 from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name, when
-from spamd.cli.terminal import FAILED, add_config_option
+from spamd.cli.terminal import FAILED, add_config_option, for_terminal
 from spamd.config.load import find_config, load_settings
-from spamd.mail.printable import printable
 from spamd.state.health import Health, examine
 
 _HEADINGS = {"unscored": "Mail is not scored", "stale": "Training is stale", "warning": "Note"}
@@ -34,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _print(health: Health) -> None:
     for title, text in _lines(health):
-        print(f"{title:10}{printable(text)}")
+        print(f"{title:10}{for_terminal(text)}")
     if health.stock.sources:
         print()
         rows = [
@@ -47,8 +46,8 @@ def _print(health: Health) -> None:
         ]
         print_table(("Spam", "Ham", "Waiting", "Unused"), rows)
     for problem in health.problems:
-        print(f"\n{_HEADINGS[problem.kind]}: {printable(problem.reason)}.")
-        print(f"  Remedy: {printable(problem.remedy)}.")
+        print(f"\n{_HEADINGS[problem.kind]}: {for_terminal(problem.reason)}.")
+        print(f"  Remedy: {for_terminal(problem.remedy)}.")
 
 
 def _lines(health: Health) -> Iterator[tuple[str, str]]:

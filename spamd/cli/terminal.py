@@ -9,6 +9,8 @@ from spamd.mail.printable import printable
 
 FAILED = 1
 USAGE = 2
+PROGRAM = "spamd-filter" if sys.argv[0].endswith("spamd-filter") else "spamd"
+"""Where we go by the longer name, the shorter may start SpamAssassin's daemon."""
 
 
 class CommandError(Exception):
@@ -27,8 +29,12 @@ def add_config_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def for_terminal(text: str) -> str:
+    return printable(text).replace("`spamd ", f"`{PROGRAM} ")
+
+
 def warn(message: str) -> None:
-    print(f"spamd: {printable(message)}", file=sys.stderr)
+    print(f"{PROGRAM}: {for_terminal(message)}", file=sys.stderr)
 
 
 def say_waiting() -> None:

@@ -3,11 +3,19 @@
 import argparse
 
 from spamd.classify.model_file import ModelError
-from spamd.cli.reload import reload_daemons
+from spamd.cli.reload import hand_out
 from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import FAILED, CommandError, add_config_option, progress, say_waiting, warn
-from spamd.config.load import find_config, load_settings
+from spamd.cli.terminal import (
+    FAILED,
+    PROGRAM,
+    CommandError,
+    add_config_option,
+    progress,
+    say_waiting,
+    warn,
+)
+from spamd.cli.trainer import begin_as_trainer
 from spamd.config.settings import Settings
 from spamd.state.models import is_withdrawn, usable_model
 from spamd.state.record import Stock
@@ -78,7 +86,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(find_config(arguments.config))
+    settings = begin_as_trainer(arguments.config)
     skips = Skips()
     tally = Tally(skips, warn)
     try:
@@ -131,9 +139,9 @@ def _conclude(outcome: Outcome, settings: Settings, *, dry_run: bool) -> int:
     # Even with no new model: the run that published it may have been killed before its signal.
     model = usable_model(settings.state_dir)
     if outcome.result == "too-few":
-        print("The published one stays." if model else "`spamd status` says how to get there.")
+        print("The published one stays." if model else f"`{PROGRAM} status` says how to get there.")
     is_new = outcome.result == "published"
     status = 0
     if model or is_withdrawn(settings.state_dir):
-        status = reload_daemons(settings.state_dir, model.id if model else None, is_new=is_new)
+        status = hand_out(settings, model.id if model else None, is_new=is_new)
     return FAILED if is_refused else status

@@ -1,5 +1,6 @@
 """What the spelling of a socket's address says, and which clients a list of networks lets in."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
@@ -22,7 +23,28 @@ def is_loopback(address: str) -> bool:
         return host.lower() == "localhost"
 
 
+class Networks:
+    """A look-up takes one step for each length of prefix, however long the list."""
+
+    def __init__(self, networks: Iterable[str]) -> None:
+        self._starts: dict[tuple[int, int], set[int]] = {}  # by IP version and mask
+        for network in map(ip_network, networks):
+            starts = self._starts.setdefault((network.version, int(network.netmask)), set())
+            starts.add(int(network.network_address))
+
+    def __contains__(self, host: str) -> bool:
+        if not self._starts:
+            return False
+        try:
+            client = ip_address(host.lower().removeprefix("::ffff:") if "." in host else host)
+        except ValueError:
+            return False
+        return any(
+            version == client.version and int(client) & mask in starts
+            for (version, mask), starts in self._starts.items()
+        )
+
+
 @lru_cache(maxsize=1024)
 def is_allowed(host: str, clients: tuple[str, ...]) -> bool:
-    client = ip_address(host)
-    return any(client in ip_network(each) for each in clients) if clients else client.is_loopback
+    return host in Networks(clients) if clients else ip_address(host).is_loopback

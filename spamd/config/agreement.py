@@ -5,25 +5,29 @@ from ipaddress import ip_network
 
 from spamd.config.addresses import is_loopback
 from spamd.config.mailboxes import imap_source
-from spamd.config.settings import LISTENERS, Settings, Training
+from spamd.config.settings import LISTENERS, METHODS, Settings
+from spamd.config.training import Training
 
 Disagreement = tuple[tuple[str, ...], str]
 """The settings concerned, the one to point at first; and what is wrong."""
 
 
 _LISTEN = tuple(f"listen.{name}" for name in LISTENERS)
+_REJECT = ("thresholds.reject", "thresholds.reject_for")
 
 
 def disagreements(settings: Settings) -> Iterator[Disagreement]:
     yield from _in_listeners(settings)
     yield from _in_rejecting(settings)
+    yield from _in_exempting(settings)
+    yield from _in_sharing(settings)
     yield from _in_training(settings.training, is_told=settings.spamc.tell)
 
 
 def _in_listeners(settings: Settings) -> Iterator[Disagreement]:
     addresses = settings.listen.addresses()
-    if not addresses:
-        yield _LISTEN, "listen names no listener; set its milter, proxy or spamc"
+    if not settings.listen.for_mail():
+        yield _LISTEN, "listen names no listener for mail; set its milter, proxy or spamc"
     taken: dict[str, str] = {}
     for name, address in addresses.items():
         if (first := taken.setdefault(address, name)) != name:
@@ -42,17 +46,16 @@ def _in_listeners(settings: Settings) -> Iterator[Disagreement]:
 
 
 def _in_rejecting(settings: Settings) -> Iterator[Disagreement]:
-    tag, reject = settings.thresholds.tag, settings.thresholds.reject
-    if reject is not None and reject < tag:
-        fault = (
-            f"thresholds.reject ({reject}) is below thresholds.tag ({tag}): ham would be refused"
-        )
-        yield ("thresholds.reject", "thresholds.tag"), fault
-    if reject is None and settings.reject.action == "quarantine":
+    tag, rejects = settings.thresholds.tag, settings.thresholds.for_rejecting()
+    for name, reject in rejects.items():
+        if reject < tag:
+            fault = f"{name} ({reject}) is below thresholds.tag ({tag}): ham would be refused"
+            yield (name.split()[0], "thresholds.tag"), fault
+    if not rejects and settings.reject.action == "quarantine":
         fault = "reject.action is quarantine, but without thresholds.reject nothing is held"
-        yield ("reject.action", "thresholds.reject"), fault
+        yield ("reject.action", *_REJECT), fault
     listen = settings.listen
-    if reject is None or listen.milter or not listen.addresses():
+    if not rejects or listen.milter or not listen.for_mail():
         return
     if settings.reject.action == "quarantine":
         fault = "reject.action is quarantine, but only the milter can have mail held"
@@ -63,7 +66,39 @@ def _in_rejecting(settings: Settings) -> Iterator[Disagreement]:
             "it only tags, since a refusal would be bounced to a forged sender; remove it, or use "
             "smtpd_proxy_filter with proxy.position: before-queue"
         )
-        yield ("thresholds.reject", "proxy.position", *_LISTEN), fault
+        yield (*_REJECT, "proxy.position", *_LISTEN), fault
+
+
+def _in_exempting(settings: Settings) -> Iterator[Disagreement]:
+    exempt, listen = settings.exempt, settings.listen
+    knows_clients = bool(listen.milter or listen.proxy or not listen.spamc)
+    unknown = "spamc does not say where mail comes from; use the milter or the proxy"
+    if exempt.networks and not knows_clients:
+        yield ("exempt.networks", *_LISTEN), f"exempt.networks can never match: {unknown}"
+    for sender, proofs in exempt.senders.items():
+        for proof in proofs:
+            never = f"exempt.senders {sender} can never match by {proof}"
+            if proof.lower() not in METHODS and not knows_clients:
+                yield ("exempt.senders", *_LISTEN), f"{never}: {unknown}"
+            elif proof.lower() in METHODS and not settings.training.authserv_id:
+                remedy = "set training.authserv_id to the name in your own Authentication-Results"
+                yield ("exempt.senders", "training.authserv_id"), f"{never}: {remedy}"
+
+
+def _in_sharing(settings: Settings) -> Iterator[Disagreement]:
+    sharing, training = settings.sharing, settings.training
+    if sharing.role and not sharing.url:
+        yield ("sharing.role", "sharing.url"), f"sharing.role is {sharing.role}, so set sharing.url"
+    if sharing.url and not sharing.role:
+        yield ("sharing.url", "sharing.role"), "sharing.url needs sharing.role: publish or follow"
+    if sharing.ca_file and sharing.url and not sharing.is_encrypted:
+        yield ("sharing.ca_file",), "sharing.ca_file has no effect without TLS; write rediss://"
+    for name, is_set in (
+        ("training.collect", training.collect),
+        ("spamc.tell", settings.spamc.tell),
+    ):
+        if is_set and sharing.role == "follow":
+            yield (name,), f"{name} has no effect on a host that follows, since it does not train"
 
 
 def _in_training(training: Training, *, is_told: bool) -> Iterator[Disagreement]:

@@ -4,14 +4,15 @@ import difflib
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 import yaml
 
 from spamd.config.agreement import disagreements
-from spamd.config.mailboxes import imap_source
+from spamd.config.mailboxes import address_key, imap_source
 from spamd.config.schema import Setting, all_settings
 from spamd.config.settings import Settings
 
@@ -36,13 +37,25 @@ def read_document(text: bytes, folder: Path) -> tuple[Settings, list[Fault]]:
     reader = _Reader(folder)
     settings = msgspec.convert(reader.section(root, "") if root else {}, Settings)
     reader.check_agreement(settings)
-    return settings, reader.faults
+    return _ignoring_own_tag(settings), reader.faults
+
+
+def _ignoring_own_tag(settings: Settings) -> Settings:
+    """Or the model would learn its own verdicts from the subjects in Junk."""
+    tag, training = " ".join((settings.headers.subject_tag or "").split()), settings.training
+    if not tag or tag in training.ignore_subject_tags:
+        return settings
+    tags = (*training.ignore_subject_tags, tag)
+    training = msgspec.structs.replace(training, ignore_subject_tags=tags)
+    return msgspec.structs.replace(settings, training=training)
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError) -> Fault:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in (error.problem or ""):
         return line, "YAML allows no tab here; use spaces"
+    if "'@'" in (error.problem or ""):
+        return line, "a value that begins with @ must be in quotes; a domain needs no @"
     if "alias" in f"{error.context} {error.problem}":
         return line, "a value that begins with * must be in quotes"
     start = error.context_mark
@@ -86,7 +99,8 @@ class _Reader:
                 continue
             setting = self._settings[name]
             try:
-                values[key] = self._value(setting, value_node)
+                is_table = get_origin(get_args(setting.type)[0]) is dict
+                values[key] = (self._table if is_table else self._value)(setting, value_node)
             except (ValueError, yaml.YAMLError):
                 self._invalid.add(name)
                 self._fault(key_node, f"{name} must be {setting.expects}, not {_shown(value_node)}")
@@ -96,6 +110,27 @@ class _Reader:
         for names, fault in disagreements(settings):
             if self._invalid.isdisjoint(names):
                 self.faults.append((next(self._lines[n] for n in names if n in self._lines), fault))
+
+    def _table(self, setting: Setting, node: yaml.Node) -> dict[str, Any]:
+        """A setting whose keys are the user's own. Each line has its own fault."""
+        if not (isinstance(node, yaml.MappingNode) or node.tag == _NULL):
+            raise ValueError("not a mapping")
+        key_type, value_type = get_args(get_args(setting.type)[0])
+        table: dict[str, Any] = {}
+        for key_node, value_node in node.value if node.tag != _NULL else ():
+            try:
+                key = address_key(msgspec.convert(_scalar(key_node), key_type))
+                if key in table:
+                    self._fault(key_node, f"{setting.name} has {key} twice")
+                row = replace(setting, type=Annotated[value_type, key], check=None)
+                table[key] = self._value(row, value_node)
+                self._item(setting, table[key])
+            except (ValueError, yaml.YAMLError):
+                self._invalid.add(setting.name)
+                line = f"{_shown(key_node)}: {_shown(value_node)}"
+                self._fault(key_node, f"{setting.name} must be {setting.expects}; not {line}")
+                table = {}
+        return table
 
     def _value(self, setting: Setting, node: yaml.Node) -> Any:
         if get_origin(get_args(setting.type)[0]) is tuple:

@@ -1,6 +1,5 @@
 """Write config/spamd.yaml, the commented example, from the settings. `make example` runs this."""
 
-import json
 import textwrap
 
 from spamd.config.schema import all_settings
@@ -21,16 +20,15 @@ def example_file() -> str:
             written.add(tuple(sections))
             lines.append(f"{'  ' * (len(sections) - 1)}{sections[-1]}:")
         indent = "  " * len(sections)
-        restart = " A change needs a restart." if setting.restart else ""
-        comment = f"{setting.description} Takes {setting.expects}.{restart}"
         margin = f"{indent}# "
         lines += textwrap.wrap(
-            comment, 96, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+            setting.manual_entry,
+            96,
+            initial_indent=margin,
+            subsequent_indent=margin,
+            break_on_hyphens=False,
         )
-        default = setting.default
-        lines.append(
-            f"{indent}{key}: {default if isinstance(default, str) else json.dumps(default)}\n"
-        )
+        lines.append(f"{indent}{key}: {setting.default_text}\n")
     return "\n".join(lines)
 
 

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from spamd.config.settings import IMAP_URL, Training
+from spamd.config.kinds import IMAP_URL
+from spamd.config.training import Training
 
 MAIL_DIRECTORIES = frozenset(("maildir", ".maildir", "mail", ".mail", "mailboxes"))
 """These stand between a user's own directory and the folders."""
@@ -72,6 +73,11 @@ def excluded_addresses(entries: Iterable[str]) -> tuple[str, ...]:
 
 def is_excluded(address: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in spellings(address))
+
+
+def address_key(name: str) -> str:
+    """An address in lower case, or a domain with an @ in front."""
+    return name.lower() if "@" in name else f"@{name.lower()}"
 
 
 def spellings(address: str) -> tuple[str, str, str]:

@@ -1,5 +1,6 @@
 """The settings as a table, for code that treats them all alike."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
@@ -7,7 +8,8 @@ from typing import Any
 
 from msgspec.structs import fields
 
-from spamd.config.settings import Section, Settings
+from spamd.config.kinds import Section
+from spamd.config.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,15 @@ class Setting:
     """Whether a reload leaves it as it was."""
     quoted: bool = False
     """Whether each item must be in quotes."""
+
+    @property
+    def default_text(self) -> str:
+        return self.default if isinstance(self.default, str) else json.dumps(self.default)
+
+    @property
+    def manual_entry(self) -> str:
+        restart = " A change needs a restart." if self.restart else ""
+        return f"{self.description} Takes {self.expects}.{restart}"
 
     def value_in(self, settings: Settings) -> Any:
         return attrgetter(self.name)(settings)

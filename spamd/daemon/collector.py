@@ -5,7 +5,7 @@ import logging
 import time
 
 from spamd.config.settings import Settings
-from spamd.filtering import Submission
+from spamd.filtering.submission import Submission
 from spamd.mail.headers import skip_mbox_line
 from spamd.state.spool import spool_collected
 

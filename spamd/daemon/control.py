@@ -6,16 +6,13 @@ A worker never reads either from disk, so all workers agree, and none waits for 
 import os
 import pickle
 import socket
-
-from msgspec.structs import replace
+from contextlib import ExitStack, suppress
 
 from spamd.classify.model_file import map_model
-from spamd.config.mailboxes import excluded_addresses
 from spamd.config.settings import Settings
-from spamd.filtering import Filter
+from spamd.daemon.logs import use_log_format
+from spamd.filtering.filter import Filter
 from spamd.state.models import ModelCopy
-
-_MAX_MESSAGE_BYTES = 128 << 10
 
 
 def channel() -> tuple[socket.socket, socket.socket]:
@@ -23,26 +20,27 @@ def channel() -> tuple[socket.socket, socket.socket]:
 
 
 def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) -> None:
-    # These lists may be long, and a worker has no use for paths. Pickle takes any file name.
-    training = settings.training
-    addresses = excluded_addresses(training.exclude)
-    needed = replace(settings, training=replace(training, spam=(), ham=(), exclude=addresses))
-    message = pickle.dumps(needed)
-    socket.send_fds(end, [message], [copy.file.fileno()] if copy else [])
+    """Both go as files in memory, as the settings may be too long for a message."""
+    with os.fdopen(os.memfd_create("spamd-settings"), "w+b") as file:
+        pickle.dump(settings, file)
+        file.seek(0)
+        socket.send_fds(end, [b"."], [file.fileno(), *([copy.file.fileno()] if copy else [])])
 
 
 def receive_filter(end: socket.socket) -> Filter | None:
-    """The next filter, or None if the supervisor is gone."""
+    """The next filter, which is acknowledged. None if the supervisor is gone, or no file can be opened."""
     try:
-        message, descriptors, _, _ = socket.recv_fds(end, _MAX_MESSAGE_BYTES, 1)
+        _, descriptors, flags, _ = socket.recv_fds(end, 1, 2)
     except ConnectionError:
         return None
-    if not message:
+    if not descriptors or flags & socket.MSG_CTRUNC:
         return None
-    model = None
-    for descriptor in descriptors:
-        try:
-            model = map_model(descriptor, verify=False)
-        finally:
-            os.close(descriptor)
-    return Filter(pickle.loads(message), model)
+    with ExitStack() as stack:
+        settings, *model = (stack.enter_context(os.fdopen(each, "rb")) for each in descriptors)
+        mail_filter = Filter(
+            pickle.load(settings), map_model(model[0].fileno(), verify=False) if model else None
+        )
+    use_log_format(mail_filter.settings.log.format)
+    with suppress(OSError):
+        end.send(b".")
+    return mail_filter

@@ -3,20 +3,23 @@
 import socket
 from functools import partial
 
-from spamd.daemon.logs import action_field, log_message
+from spamd.daemon.logs import action_of, log_message
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.scoring_queue import ScoringQueue
 from spamd.daemon.session import Session
-from spamd.filtering import Submission, Verdict
+from spamd.filtering.submission import Submission
+from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
-from spamd.protocols.milter.connection import MilterConnection
+from spamd.protocols.milter.connection import DEFERRAL, MilterConnection
 from spamd.protocols.milter.wire import ProtocolError
 
 
 class MilterSession(Session):
     listener = "milter"
+    deferral = DEFERRAL
 
-    def __init__(self, queue: ScoringQueue, sessions: set[Session], peer: tuple[str, int] | None):
-        super().__init__(queue, sessions, peer)
+    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
+        super().__init__(queue, occupancy, peer)
         self._connection = MilterConnection(max_bytes=0)
         self._finishing = False
 
@@ -40,6 +43,9 @@ class MilterSession(Session):
         if not self._connection.in_message:
             self._socket.close()
 
+    def _defer_message(self) -> bool:
+        return self._connection.defer_message()
+
     def _advance(self, data: bytes) -> bool:
         """Whether the data completed any event."""
         try:
@@ -54,12 +60,13 @@ class MilterSession(Session):
                 self._queue.submit(event, partial(self._answer, event))
             else:
                 self._socket.close()
+        self._hold(self._connection.held_bytes)
         if self._finishing:
             self.finish()
         return bool(events)
 
     def _answer(self, submission: Submission, verdict: Verdict, seconds: float) -> None:
-        log_message(submission, verdict, seconds, action_field(verdict))
+        log_message(submission, verdict, seconds, action_of(verdict))
         if not self._socket.is_closing():
             self._socket.write(self._connection.answer(verdict))
             self._queue.collect(submission, verdict)

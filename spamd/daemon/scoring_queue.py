@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 from spamd.classify.batches import MAX_BATCH, batches
 from spamd.daemon.collector import Collector
-from spamd.filtering import Filter, Submission, Verdict
+from spamd.daemon.counters import COUNTERS
+from spamd.filtering.filter import Filter
+from spamd.filtering.submission import Submission
+from spamd.filtering.verdict import Verdict
 
 OnVerdict = Callable[[Verdict, float], None]
 """It also gets the seconds that the message has waited."""
@@ -44,7 +47,7 @@ class ScoringQueue:
 
     def collect(self, submission: Submission, verdict: Verdict) -> None:
         """For mail that has gone on its way."""
-        if self.filter.is_collected(submission.envelope, verdict):
+        if self.filter.policy.is_collected(submission.envelope, verdict):
             self._collector.offer(submission, self.filter.settings)
 
     def _score_when_quiet(self) -> None:
@@ -57,6 +60,7 @@ class ScoringQueue:
         for batch in batches(waiting, lambda entry: len(entry[0].raw)):
             verdicts = self.filter.decide([submission for submission, _, _ in batch])
             now = time.monotonic()
-            for (_, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
+            for (submission, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
+                COUNTERS.note(submission.listener, verdict, now - since)
                 # Each in a call of its own, so that one's fault spares the rest.
                 self._loop.call_soon(on_verdict, verdict, now - since)

@@ -1,12 +1,13 @@
-"""What the connections of all listeners have in common: who may connect, and when they end."""
+"""What the connections of all listeners have in common: their limits, and when they end."""
 
 import asyncio
 import logging
 import time
 from typing import ClassVar, cast
 
-from spamd.config.addresses import is_allowed
 from spamd.config.settings import Listener, Settings
+from spamd.daemon.counters import COUNTERS
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.scoring_queue import ScoringQueue
 
 log = logging.getLogger(__name__)
@@ -16,12 +17,15 @@ class Session(asyncio.Protocol):
     listener: ClassVar[Listener]
     refusal: ClassVar[bytes] = b""
     """What a client that is not allowed is told."""
+    deferral: ClassVar[bytes]
+    """What one is told for which there is no room."""
+    descriptors: ClassVar[int] = 1
 
-    def __init__(self, queue: ScoringQueue, sessions: set["Session"], peer: tuple[str, int] | None):
+    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
         """`peer` is None on a unix socket."""
-        self.last_heard = time.monotonic()
+        self.opened = self.last_heard = time.monotonic()
         self._queue = queue
-        self._sessions = sessions
+        self._occupancy = occupancy
         self._peer = peer
 
     @property
@@ -30,12 +34,12 @@ class Session(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast("asyncio.Transport", transport)
-        self._sessions.add(self)
+        self._occupancy.enter(self)
         self._queue.saw_traffic = True
         super().connection_made(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._sessions.discard(self)
+        self._occupancy.leave(self)
         super().connection_lost(exc)
 
     def finish(self) -> None:
@@ -46,40 +50,28 @@ class Session(asyncio.Protocol):
         self._warn(f"{cause}; closing")
         self._socket.abort()
 
+    def shed(self, cause: str) -> None:
+        """Free the memory of the message, and have its sender try again."""
+        COUNTERS.add("turned_away", self.listener)
+        if self._defer_message():
+            self._warn(f"{cause}; deferring it")
+        else:
+            self.drop(cause)
+
+    def _defer_message(self) -> bool:
+        """False if only closing would do that."""
+        return False
+
+    def _hold(self, size: int) -> None:
+        self._occupancy.hold(self, size, self.settings.limits)
+
     def _note_traffic(self) -> None:
         self.last_heard = time.monotonic()
         self._queue.saw_traffic = True
 
     def _warn(self, text: str) -> None:
-        log.warning("%s %s: %s", self.listener, _peer_name(self._peer), text)
+        log.warning("%s %s: %s", self.listener, peer_name(self._peer), text)
 
 
-class Gate(asyncio.Protocol):
-    """Hands a new connection to a session, if its client is allowed."""
-
-    def __init__(self, kind: type[Session], queue: ScoringQueue, sessions: set[Session]) -> None:
-        self._kind = kind
-        self._queue = queue
-        self._sessions = sessions
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        kind, name = self._kind, transport.get_extra_info("peername")
-        peer = name[:2] if isinstance(name, tuple) else None
-        clients = self._queue.filter.settings.of(kind.listener).clients
-        if name is None:  # it has gone already
-            transport.close()
-        elif peer and not is_allowed(peer[0], clients):
-            log.warning(
-                "%s %s: not in %s.clients; closing",
-                *(kind.listener, _peer_name(peer), kind.listener),
-            )
-            cast("asyncio.Transport", transport).write(kind.refusal)
-            transport.close()
-        else:
-            session = kind(self._queue, self._sessions, peer)
-            transport.set_protocol(session)
-            session.connection_made(transport)
-
-
-def _peer_name(peer: tuple[str, int] | None) -> str:
+def peer_name(peer: tuple[str, int] | None) -> str:
     return f"{peer[0]}:{peer[1]}" if peer else "on the unix socket"

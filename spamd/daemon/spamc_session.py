@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Callable
 from functools import partial
 
-from spamd.daemon.logs import log_lesson, log_message, word
+from spamd.daemon.logs import log_lesson, log_message
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.scoring_queue import ScoringQueue
 from spamd.daemon.session import Session
-from spamd.filtering import Submission, Verdict
+from spamd.filtering.submission import Submission
+from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.headers import skip_mbox_line, starts_with_field
 from spamd.protocols.spamc.replies import PONG, Pieces, error_reply, tell_reply, verdict_reply
@@ -19,15 +20,14 @@ from spamd.state.spool import Lesson, spool_told
 
 log = logging.getLogger(__name__)
 
-_FIRST_BYTE_SECONDS = 1
-
 
 class SpamcSession(Session):
     listener = "spamc"
     refusal = error_reply(os.EX_NOPERM, "this client is not in spamc.clients")
+    deferral = error_reply(os.EX_TEMPFAIL, "too many connections")
 
-    def __init__(self, queue: ScoringQueue, sessions: set[Session], peer: tuple[str, int] | None):
-        super().__init__(queue, sessions, peer)
+    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
+        super().__init__(queue, occupancy, peer)
         self._reader: RequestReader | None = RequestReader(
             bytes_needed(self.settings.scan.limit_bytes)
         )
@@ -35,8 +35,13 @@ class SpamcSession(Session):
 
     def data_received(self, data: bytes) -> None:
         self._note_traffic()
-        if self._reader:
-            self._advance(partial(self._reader.receive, data))
+        if reader := self._reader:
+            self._advance(partial(reader.receive, data))
+            self._hold(
+                reader.held_bytes
+                if self._reader or not self._is_answered
+                else self._socket.get_write_buffer_size()
+            )
 
     def eof_received(self) -> bool:
         """Clients close their side, and then wait for the reply."""
@@ -48,9 +53,15 @@ class SpamcSession(Session):
         return not self._is_answered
 
     def finish(self) -> None:
-        is_silent = time.monotonic() - self.last_heard > _FIRST_BYTE_SECONDS
-        if self._is_answered or (self._reader and not self._reader.has_begun and is_silent):
+        if self._is_answered or (self._reader and not self._reader.has_begun):
             self._socket.close()
+
+    def _defer_message(self) -> bool:
+        if not self._reader:
+            return False
+        self._reader = None
+        self._reply([error_reply(os.EX_TEMPFAIL, "no memory for the message")])
+        return True
 
     def _advance(self, read: Callable[[], Request | None]) -> None:
         try:
@@ -79,7 +90,7 @@ class SpamcSession(Session):
     def _answer(
         self, request: Request, submission: Submission, verdict: Verdict, seconds: float
     ) -> None:
-        log_message(submission, verdict, seconds, f"spamc={request.verb} user={word(request.user)}")
+        log_message(submission, verdict, seconds, {"spamc": request.verb, "user": request.user})
         try:
             self._reply(verdict_reply(request, verdict))
         except MemoryError:

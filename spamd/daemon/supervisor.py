@@ -6,24 +6,33 @@ import os
 import signal
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from spamd.classify.model_file import ModelError
+from spamd.config.cores import available_cores
 from spamd.config.load import ConfigError, load_settings
 from spamd.config.schema import all_settings
-from spamd.daemon import control
-from spamd.daemon.listeners import listening
+from spamd.config.settings import MAX_WORKERS, Settings, Sharing
+from spamd.daemon import control, systemd
+from spamd.daemon.counters import COUNTERS
+from spamd.daemon.jobs import all_jobs
+from spamd.daemon.listeners import address_of, listening
+from spamd.daemon.logs import use_log_format
 from spamd.daemon.pool import Pool
 from spamd.daemon.proxy.loops import check_next_hop
-from spamd.daemon.worker import run_worker
-from spamd.filtering import Filter
+from spamd.filtering.filter import Filter
 from spamd.mail.printable import printable
-from spamd.state.daemons import Presence, Serving, daemon_folder
-from spamd.state.models import ModelCopy, NoModelError, WithdrawnError, copy_model
+from spamd.state.daemons import Presence, Serving, daemon_folder, last_reload_request
+from spamd.state.models import ModelCopy, NoModelError, WithdrawnError, copy_model, model_folder
+from spamd.state.owners import become_daemon
 
 log = logging.getLogger(__name__)
 
 _STOP = (signal.SIGTERM, signal.SIGINT)
 _SIGNALS = (*_STOP, signal.SIGHUP, signal.SIGCHLD)
 _STOP_MARGIN_SECONDS = 5
+_HANG_MARGIN_SECONDS = 5
+_TICK_SECONDS = 0.5
 
 
 class Supervisor:
@@ -32,7 +41,7 @@ class Supervisor:
         self._settings = self._started_with = load_settings(config_file)
         self._copy: ModelCopy | None = None
         self._model_fault = ""
-        self._reloads = 0
+        self._reloads = self._asked = 0
         self._presence = Presence()
         self._is_unseen = False
 
@@ -41,29 +50,48 @@ class Supervisor:
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, it would never be reported
         settings = self._settings
-        size = len(os.sched_getaffinity(0)) if settings.workers == "auto" else settings.workers
+        use_log_format(settings.log.format)
+        size = (
+            min(available_cores(), MAX_WORKERS) if settings.workers == "auto" else settings.workers
+        )
         check_next_hop(settings.proxy, settings.listen, self._config_file)
         with listening(settings) as listeners:
+            jobs = all_jobs(settings, listeners, size, self._hand_over)
+            become_daemon(settings.state_dir)
+            self._asked = last_reload_request(settings.state_dir)
             self._load_model()
             gc.freeze()  # or a worker's collections would copy the pages that it shares with us
-            pool = Pool(size, lambda channel: run_worker(listeners, channel, self._hand_over))
-            pool.maintain()
-            self._announce()
-            opened = " ".join(map("=".join, settings.listen.addresses().items()))
+            pool = Pool(jobs)
+            self._tend(pool)
+            opened = " ".join(f"{name}={address_of(each)}" for name, each in listeners)
             log.info("ready: %s workers=%d pid=%d %s", opened, size, os.getpid(), self._in_force())
-            while True:
-                caught = signal.sigtimedwait(_SIGNALS, 1)
-                if caught and caught.si_signo in _STOP:
-                    break
-                if caught and caught.si_signo == signal.SIGHUP:
-                    self._reload(pool)
-                if signal.sigpending().isdisjoint(_STOP):  # or the workers may have had it too
-                    pool.maintain()
-                self._announce()
+            self._notify_ready()
+            self._supervise(pool)
+        systemd.notify("STOPPING=1")
         self._presence.withdraw()
         log.info("stopping: finishing the messages in flight")
         pool.stop(self._settings.stop_timeout + _STOP_MARGIN_SECONDS)
         log.info("stopped")
+
+    def _supervise(self, pool: Pool) -> None:
+        watchdog = systemd.watchdog_seconds()
+        while True:
+            if watchdog:
+                systemd.notify("WATCHDOG=1")
+            caught = signal.sigtimedwait(_SIGNALS, min(watchdog or _TICK_SECONDS, _TICK_SECONDS))
+            if caught and caught.si_signo in _STOP:
+                return
+            asked = last_reload_request(self._settings.state_dir)
+            if (caught and caught.si_signo == signal.SIGHUP) or asked != self._asked:
+                self._asked = asked
+                self._reload(pool)
+            if signal.sigpending().isdisjoint(_STOP):  # or the workers may have had it too
+                self._tend(pool)
+
+    def _tend(self, pool: Pool) -> None:
+        # A batch may use up scan.timeout, and then its slow message does so again, alone.
+        pool.maintain(2 * self._settings.scan.timeout + _HANG_MARGIN_SECONDS)
+        self._announce()
 
     def _hand_over(self) -> Filter:
         """In a new worker: keep no other hold on the model, so that a reload frees it."""
@@ -73,14 +101,25 @@ class Supervisor:
         return Filter(self._settings, copy.model if copy else None)
 
     def _reload(self, pool: Pool) -> None:
-        self._load_settings()
-        self._load_model()
+        systemd.notify_reloading()
+        has_failed = not all((self._load_settings(), self._load_model()))
         self._reloads += 1
+        COUNTERS.add("reloads", "failed" if has_failed else "ok")
+        COUNTERS.set("reload_failed", float(has_failed))
         pool.update(lambda channel: control.send_filter(channel, self._settings, self._copy))
         log.info("reloaded: %s", self._in_force())
+        self._notify_ready()
+
+    def _notify_ready(self) -> None:
+        status = (
+            f"Scoring with model {self._model_id()}"
+            if self._copy
+            else "No model; mail passes unscored"
+        )
+        systemd.notify("READY=1", f"STATUS={status}")
 
     def _announce(self) -> None:
-        """Every second, since the state folder may be made, or made anew, at any time."""
+        """Again and again, since the state folder may be made, or made anew, at any time."""
         model = self._copy.model.id if self._copy else None
         collects = self._settings.training.collect
         serving = Serving(model, printable(self._model_fault)[:500], collects, self._reloads)
@@ -95,7 +134,7 @@ class Supervisor:
                 )
             self._is_unseen = True
 
-    def _load_settings(self) -> None:
+    def _load_settings(self) -> bool:
         try:
             settings = load_settings(self._config_file)
             check_next_hop(settings.proxy, self._started_with.listen, self._config_file)
@@ -103,16 +142,24 @@ class Supervisor:
             for line in str(error).splitlines():
                 log.error("%s", line)
             log.error("the configuration is not usable; keeping the old one")
-            return
-        self._settings = settings
+            return False
+        # Which processes run, and so where the model lies, was settled at the start.
+        self._settings = replace(settings, sharing=self._sharing_in(settings))
+        use_log_format(settings.log.format)
         for setting in all_settings():
-            old, new = setting.value_in(self._started_with), setting.value_in(self._settings)
+            old, new = setting.value_in(self._started_with), setting.value_in(settings)
             if setting.restart and old != new:
                 log.warning("%s needs a restart to change from %s to %s", setting.name, old, new)
+        return True
 
-    def _load_model(self) -> None:
+    def _sharing_in(self, settings: Settings) -> Sharing:
+        old = self._settings.sharing
+        return settings.sharing if settings.sharing.role == old.role else old
+
+    def _load_model(self) -> bool:
+        """False for a model that is there, and bad."""
         try:
-            copy = copy_model(self._settings.state_dir)
+            copy = copy_model(model_folder(self._settings))
         except ModelError as error:
             self._model_fault = str(error)
             if isinstance(error, WithdrawnError):
@@ -120,9 +167,11 @@ class Supervisor:
             level = logging.WARNING if isinstance(error, NoModelError) else logging.ERROR
             effect = f"keeping model {self._model_id()}" if self._copy else "mail passes unscored"
             log.log(level, "%s: %s", effect, error)
-            return
+            return isinstance(error, NoModelError)
         self._model_fault = ""
         self._replace_copy(copy)
+        COUNTERS.set("model_made", copy.made)
+        return True
 
     def _replace_copy(self, copy: ModelCopy | None) -> None:
         if self._copy:

@@ -5,7 +5,7 @@ import gc
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -13,25 +13,28 @@ import uvloop
 
 from spamd.config.settings import Settings
 from spamd.daemon import control
+from spamd.daemon.counters import COUNTERS
+from spamd.daemon.gate import Gate
 from spamd.daemon.listeners import BACKLOG, Listeners
 from spamd.daemon.milter_session import MilterSession
+from spamd.daemon.occupancy import Occupancy, allow_all_descriptors
 from spamd.daemon.proxy.session import ProxySession
 from spamd.daemon.scoring_queue import ScoringQueue
-from spamd.daemon.session import Gate, Session
+from spamd.daemon.session import Session
 from spamd.daemon.spamc_session import SpamcSession
-from spamd.filtering import Filter
+from spamd.filtering.filter import Filter
 
 _OBJECTS_A_COLLECTION = 10_000
 """At Python's 700, each connection's objects are searched several times while they are in use."""
+_NEW_SECONDS = 1
+"""A connection that was accepted just before the order to stop may still begin its message."""
 _SESSIONS = (MilterSession, ProxySession, SpamcSession)
 
 
 def run_worker(
-    listeners: Listeners, supervisor: socket.socket, first: Callable[[], Filter]
+    listeners: Listeners, first: Callable[[], Filter], supervisor: socket.socket
 ) -> None:
-    # These reach the whole process group, from a terminal or pkill. The supervisor acts on them.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    allow_all_descriptors()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     uvloop.run(_serve(listeners, supervisor, first))
 
@@ -41,14 +44,13 @@ async def _serve(
 ) -> None:
     loop = asyncio.get_running_loop()
     queue = ScoringQueue(first())
-    sessions: set[Session] = set()
+    occupancy = Occupancy()
+    sessions = occupancy.sessions
     stop = asyncio.Event()
 
     def on_control() -> None:
         if mail_filter := control.receive_filter(supervisor):
             queue.filter = mail_filter
-            with suppress(OSError):
-                supervisor.send(b".")
         else:
             loop.remove_reader(supervisor)
             stop.set()
@@ -59,12 +61,14 @@ async def _serve(
 
     servers = [
         await loop.create_server(
-            partial(Gate, kind, queue, sessions), sock=listeners[kind.listener], backlog=BACKLOG
+            partial(Gate, kind, queue, occupancy), sock=listener, backlog=BACKLOG
         )
         for kind in _SESSIONS
-        if kind.listener in listeners
+        for name, listener in listeners
+        if name == kind.listener
     ]
     while not stop.is_set():
+        COUNTERS.beat()
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 1)
         _drop_idle(sessions, queue.filter.settings)
@@ -73,7 +77,7 @@ async def _serve(
     await _drain(sessions, queue.filter.settings.stop_timeout)
 
 
-def _drop_idle(sessions: set[Session], settings: Settings) -> None:
+def _drop_idle(sessions: Collection[Session], settings: Settings) -> None:
     now = time.monotonic()
     for session in list(sessions):
         limit = settings.of(session.listener).idle_timeout
@@ -81,13 +85,15 @@ def _drop_idle(sessions: set[Session], settings: Settings) -> None:
             session.drop(f"silent for over the limit of {limit:g} seconds")
 
 
-async def _drain(sessions: set[Session], limit: float) -> None:
+async def _drain(sessions: Collection[Session], limit: float) -> None:
     give_up = time.monotonic() + limit
     while time.monotonic() < give_up:
+        COUNTERS.beat()
         await asyncio.sleep(0.02)  # also lets a connection that was just accepted show itself
         if not sessions:
             return
         for session in list(sessions):
-            session.finish()
+            if time.monotonic() - session.opened > _NEW_SECONDS:
+                session.finish()
     for session in list(sessions):
         session.drop(f"message still unfinished {limit:g} seconds after the order to stop")

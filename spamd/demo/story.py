@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from spamd.demo.examples import RECIPIENT, example_mail
-from spamd.filtering import Envelope
+from spamd.filtering.submission import Envelope
 from spamd.mail.canonical import canonical
 from spamd.protocols.milter.client import MilterClient
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from spamd.classify.measures import Scores, log_loss, one_minus_auc, one_minus_auc_interval
 from spamd.classify.recipe import Recipe
-from spamd.config.settings import NaiveBayes, Settings
+from spamd.config.settings import Settings
+from spamd.config.training import NaiveBayes
 from spamd.evaluation import findings
 from spamd.evaluation.findings import Candidate, Findings, Stage
 from spamd.evaluation.history import History

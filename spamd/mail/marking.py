@@ -8,21 +8,34 @@ from spamd.mail.headers import skip_mbox_line
 
 _INDENT = re.compile(rb"(?:[ \t]|\r(?!\r?\n))")
 """Postfix makes a blank of a stray carriage return."""
+_SUBJECT = re.compile(rb"\nsubject[ \t]*+:", re.IGNORECASE)
 BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def marked(
-    raw: bytes, add: Iterable[tuple[str, str]], remove: tuple[str, ...]
+    raw: bytes, add: Iterable[tuple[str, str]], remove: tuple[str, ...], subject_tag: str = ""
 ) -> tuple[bytes, memoryview]:
     """The new beginning of the message, and the rest, which is not copied."""
     start = skip_mbox_line(raw)
     end = blank_line(raw, start)
     line_end = "\r\n" if raw.endswith(b"\r\n", start, raw.find(b"\n", start) + 1) else "\n"
     added = "".join([f"{name}: {value}{line_end}" for name, value in add])
+    kept = _fields_named(remove).sub(b"", b"\n" + raw[start:end])
+    if subject_tag and (subject := _SUBJECT.search(kept)):
+        kept = kept[: subject.end()] + tagged(kept[subject.end() :], subject_tag)
+    elif subject_tag:
+        added += f"Subject: {subject_tag}{line_end}"
     if _INDENT.match(raw, start):
         added += line_end  # as Postfix does, or that line would continue our last header
-    kept = _fields_named(remove).sub(b"", b"\n" + raw[start:end])[1:]
-    return b"".join((raw[:start], added.encode(), kept)), memoryview(raw)[end:]
+    return b"".join((raw[:start], added.encode(), kept[1:])), memoryview(raw)[end:]
+
+
+def tagged(subject: bytes, tag: str) -> bytes:
+    """`subject` is all that follows the colon."""
+    text = subject.lstrip(b" \t")
+    if text.startswith(tag.encode()):
+        return subject
+    return b" %s%s%s" % (tag.encode(), b" " if text[:1].strip() else b"", text)
 
 
 def blank_line(raw: bytes, start: int = 0) -> int:

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import msgspec
 
+from spamd.state.files import replacing
+
 _RECORD_BYTES = 4096
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 _RELOAD_SECONDS = 20
@@ -83,23 +85,45 @@ def running_daemons(state_dir: str) -> list[Daemon]:
     ]
 
 
-def reload_daemon(daemon: Daemon) -> Daemon | None:
-    """Send SIGHUP, and return the daemon once it has reloaded. None if it did not, or is gone."""
-    with suppress(ProcessLookupError):
+def reload_daemon(daemon: Daemon, state_dir: str) -> Daemon | None:
+    """The daemon once it has reloaded; None if it did not, or is gone. Hold the training lock."""
+    before = _read(daemon.path)
+    if not before:
+        return None
+    if not _signal(before):
+        with replacing(_request_path(state_dir)):
+            pass
+    give_up = time.monotonic() + _RELOAD_SECONDS
+    while (after := _read(daemon.path)) and time.monotonic() < give_up:
+        if after.serving.reloads > before.serving.reloads:
+            return after
+        time.sleep(0.02)
+    return None
+
+
+def last_reload_request(state_dir: str) -> int:
+    """It changes with each request from a user, or a container, that cannot send SIGHUP."""
+    try:
+        return _request_path(state_dir).stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _request_path(state_dir: str) -> Path:
+    return Path(state_dir, "reload")
+
+
+def _signal(daemon: Daemon) -> bool:
+    with suppress(OSError):
         process = os.pidfd_open(daemon.pid)
         try:
-            before = _read(daemon.path)
-            if not before or before.pid != daemon.pid:  # so `process` may be another's by now
-                return None
-            signal.pidfd_send_signal(process, signal.SIGHUP)
+            again = _read(daemon.path)
+            if again and again.pid == daemon.pid:  # or `process` may be another's by now
+                signal.pidfd_send_signal(process, signal.SIGHUP)
+                return True
         finally:
             os.close(process)
-        give_up = time.monotonic() + _RELOAD_SECONDS
-        while (after := _read(daemon.path)) and time.monotonic() < give_up:
-            if after.serving.reloads > before.serving.reloads:
-                return after
-            time.sleep(0.02)
-    return None
+    return False
 
 
 def _read(path: Path) -> Daemon | None:

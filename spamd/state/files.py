@@ -53,11 +53,23 @@ def open_private(path: str | Path, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def _open_lock(path: str, flags: int) -> int:
+    """Root, which may only have come to read, leaves a new one to the folder's owner."""
+    try:
+        return os.open(path, flags & ~os.O_CREAT | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        descriptor = open_private(path, flags | os.O_NOFOLLOW)
+    if not os.geteuid() and os.fstat(descriptor).st_nlink == 1:
+        folder = os.stat(os.path.dirname(path))
+        os.fchown(descriptor, folder.st_uid, folder.st_gid)
+    return descriptor
+
+
 @contextmanager
 def training_lock(state_dir: str, on_wait: Callable[[], None]) -> Iterator[None]:
     """Held by whatever changes the samples or the model. Creates the state folder if need be."""
     Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(Path(state_dir, "train.lock"), "ab", opener=open_private) as lock:
+    with open(Path(state_dir, "train.lock"), "ab", opener=_open_lock) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

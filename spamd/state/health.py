@@ -10,7 +10,7 @@ from spamd.config.settings import Settings
 from spamd.state.daemons import Daemon, daemon_folder, running_daemons
 from spamd.state.files import is_training
 from spamd.state.history import is_held, kept_models
-from spamd.state.models import NoModelError, load_model
+from spamd.state.models import NoModelError, load_model, model_folder
 from spamd.state.record import Record, Run, Stock, read_record
 
 
@@ -50,7 +50,7 @@ def examine(settings: Settings) -> Health:
     record, daemons = read_record(state_dir), running_daemons(state_dir)
     model, fault = None, None
     try:
-        loaded = load_model(state_dir)
+        loaded = load_model(model_folder(settings))
         summary = loaded.summary
         times = [kept.time / 1000 for kept in kept_models(state_dir) if kept.id == loaded.id]
         counts = summary.spam_samples, summary.ham_samples
@@ -61,9 +61,10 @@ def examine(settings: Settings) -> Health:
     if fault:
         is_scored = any(daemon.serving.model for daemon in daemons)
         problems.insert(
-            0, _model_problem(fault, record, settings, "warning" if is_scored else "unscored")
+            0, model_problem(fault, record, settings, "warning" if is_scored else "unscored")
         )
-    problems += _training_problems(settings, record, has_model=model is not None)
+    if settings.sharing.role != "follow":
+        problems += _training_problems(settings, record, has_model=model is not None)
     return Health(
         model,
         [DaemonState(daemon.pid, daemon.serving.model) for daemon in daemons],
@@ -76,8 +77,8 @@ def examine(settings: Settings) -> Health:
     )
 
 
-def _model_problem(fault: ModelError, record: Record, settings: Settings, kind: str) -> Problem:
-    if not isinstance(fault, NoModelError):
+def model_problem(fault: ModelError, record: Record, settings: Settings, kind: str) -> Problem:
+    if not isinstance(fault, NoModelError) or settings.sharing.role == "follow":
         reason, _, remedy = str(fault).partition("; ")
         return Problem(kind, reason, remedy or "run `spamd status` as a user who may read it")
     training, samples = settings.training, record.stock.samples
@@ -109,7 +110,10 @@ def _serving_problems(
 ) -> Iterator[Problem]:
     if not daemons:
         folder = daemon_folder(settings.state_dir)
-        remedy = f"start `spamd serve` with this configuration, as a user who may write {folder}"
+        remedy = (
+            "start spamd-filter.service; or `spamd serve` with this configuration, "
+            f"as a user who may write {folder}"
+        )
         yield Problem("unscored", "no daemon is running", remedy)
     for daemon in daemons:
         serving, reload = daemon.serving, f"send SIGHUP to process {daemon.pid}"
@@ -130,10 +134,17 @@ def _training_problems(settings: Settings, record: Record, *, has_model: bool) -
     limit = time.time() - training.stale_hours * 3600
     if (training.sources or settings.spamc.tell) and last and last.time < limit:
         reason = f"training has not run for over {training.stale_hours:g} hours"
-        yield Problem("stale", reason, "run `spamd train` from a timer, every 15 minutes")
+        yield Problem(
+            "stale",
+            reason,
+            "enable spamd-filter-train.timer, or run `spamd train` every 15 minutes",
+        )
     elif training.sources and has_model and (record.up_to_date or _first_time(settings)) < limit:
         reason = f"no run has brought the model up to date for over {training.stale_hours:g} hours"
         yield Problem("stale", reason, "run `spamd train`, and mend what it names")
+    if record.sharing_fault and settings.sharing.role:
+        reason = f"the other hosts do not get the model: {record.sharing_fault}"
+        yield Problem("stale", reason, "mend that, and run `spamd train`")
     if record.stock.inline_forwarders:
         names = ", ".join(f"{user} ({n})" for user, n in record.stock.inline_forwarders.items())
         reason = f"inline forwards cannot be learnt; they come from {names}"

@@ -10,8 +10,12 @@ from typing import IO
 
 from spamd.classify.model import Model
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model, write_model
+from spamd.config.settings import Settings
+from spamd.state.daemons import daemon_folder
 from spamd.state.files import draft_path, replacing, sync_folder
 from spamd.state.history import KeptModel, keep_model, thin_out
+
+_FETCHED = "the daemon fetches one from the store, once the host that trains has published it"
 
 
 class NoModelError(ModelError):
@@ -28,6 +32,14 @@ class ModelCopy:
 
     model: Model
     file: IO[bytes]
+    made: float
+    """In Unix time."""
+
+
+def model_folder(settings: Settings) -> str:
+    """A daemon that follows a store writes the model itself, in the one folder where it can."""
+    is_following = settings.sharing.role == "follow"
+    return str(daemon_folder(settings.state_dir)) if is_following else settings.state_dir
 
 
 def model_path(state_dir: str) -> Path:
@@ -90,7 +102,7 @@ def copy_model(state_dir: str) -> ModelCopy:
         try:
             shutil.copyfileobj(file, copy)
             copy.flush()
-            return ModelCopy(map_model(copy.fileno()), copy)
+            return ModelCopy(map_model(copy.fileno()), copy, os.fstat(file.fileno()).st_mtime)
         except BaseException:
             copy.close()
             raise
@@ -99,15 +111,18 @@ def copy_model(state_dir: str) -> ModelCopy:
 @contextmanager
 def _published(state_dir: str) -> Iterator[IO[bytes]]:
     path = model_path(state_dir)
+    is_fetched = path.parent == daemon_folder(str(path.parent.parent))
     try:
         with path.open("rb") as file:
             yield file
     except FileNotFoundError:
         kind = WithdrawnError if is_withdrawn(state_dir) else NoModelError
-        raise kind(
-            f"there is no model at {path}; `spamd train` makes one once it has enough spam and ham"
-        ) from None
+        remedy = (
+            _FETCHED if is_fetched else "`spamd train` makes one once it has enough spam and ham"
+        )
+        raise kind(f"there is no model at {path}; {remedy}") from None
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None
     except ModelError as error:
-        raise ModelError(f"{path} {error}; `spamd train` rebuilds it from the samples") from None
+        remedy = _FETCHED if is_fetched else "`spamd train` rebuilds it from the samples"
+        raise ModelError(f"{path} {error}; {remedy}") from None

@@ -49,6 +49,8 @@ class Record(Struct):
     last_run: Run | None = None
     up_to_date: float | None = None
     """When a run last read every source and left the model in step with the samples."""
+    sharing_fault: str = ""
+    """Why the model could not be put in the store, if the last attempt failed."""
 
 
 def read_record(state_dir: str) -> Record:

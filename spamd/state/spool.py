@@ -32,7 +32,7 @@ class Spool:
     def add(self, state_dir: str, lines: Sequence[str], raw: bytes) -> bool:
         """False if there is no room. Workers that write at once can each pass the limit by one."""
         folder = self.folder(state_dir)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(mode=0o770, exist_ok=True)  # a trainer in our group clears it
         names = os.listdir(folder)
         # The size is in the name, so that one listing tells how full the spool is.
         sizes = [int(size) for name in names if (size := name.rpartition("-")[2]).isdecimal()]

@@ -13,7 +13,8 @@ from spamd.classify.model import Model, Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
 from spamd.classify.scoring import log_odds
-from spamd.config.settings import Settings, Training
+from spamd.config.settings import Settings
+from spamd.config.training import Training
 from spamd.mail.message import read_outline
 from spamd.state.files import named_in_errors
 from spamd.training.progress import Progress

@@ -8,7 +8,9 @@ from xxhash import xxh3_128_hexdigest
 
 from spamd.classify.model import Model
 from spamd.classify.recipe import FEATURE_VERSION
-from spamd.config.settings import DAY, Settings, Training
+from spamd.config.kinds import DAY
+from spamd.config.settings import Settings
+from spamd.config.training import Training
 from spamd.state.history import is_held, kept_models, release
 from spamd.state.models import publish_model, usable_model
 from spamd.state.record import Result
@@ -104,12 +106,12 @@ class Publisher:
         live: Model | None,
     ) -> set[bytes]:
         """Rejected spam reaches no Junk folder, so no newer sample could take its place."""
-        store, reject = self.store, self.settings.thresholds.reject
+        store, rejects = self.store, set(self.settings.thresholds.for_rejecting().values())
         due = {each.seen.sample for each in expiring}
-        if not (due and live and reject is not None):
+        if not (due and live and rejects):
             return due
         now = self.fitter.probabilities(live, learnt_from(expiring))
-        needed = {sample for sample in now if trial[sample] < reject <= now[sample]}
+        needed = {each for each in now if any(trial[each] < at <= now[each] for at in rejects)}
         store.samples.renew(needed, store.now)
         kept = [*staying, *(each for each in expiring if each.seen.sample in needed)]
         excess = over_the_cap(kept, store.samples.renewed(), self.settings.training.max_samples)

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from spamd.config.settings import DAY, Training
+from spamd.config.kinds import DAY
+from spamd.config.training import Training
 from spamd.training.labels.evidence import DELIBERATE, Evidence
 from spamd.training.labels.influence import MANY_USERS
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from spamd.config.settings import DAY, Settings
+from spamd.config.kinds import DAY
+from spamd.config.settings import Settings
 from spamd.mail.printable import printable
 from spamd.state.record import Record, Run, Stock, read_record, write_record
 from spamd.state.spool import COLLECTED, TOLD, Spool
@@ -86,7 +87,7 @@ class TrainingRun:
         leanings = {each.seen.sample: each.leaning for each in labels}
         self.tally.settle(leanings, store.samples.swap_leanings(leanings))
         going = expiring(labels, store.samples.renewed(), training, store.now)
-        rejects = self.settings.thresholds.reject is not None
+        rejects = bool(self.settings.thresholds.for_rejecting())
         spam = [each for each in going if rejects and each.weight and each.seen.is_spam]
         spared = {each.seen.sample for each in spam[: training.max_samples]}  # a hold may last
         if is_mass_expiry(going, labels, store.now):  # no better label could mend that loss

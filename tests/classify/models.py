@@ -6,7 +6,7 @@ from spamd.classify.learner import Learner
 from spamd.classify.model import Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.scoring import log_odds
-from spamd.config.settings import NaiveBayes, Training
+from spamd.config.training import NaiveBayes, Training
 from spamd.mail.message import parse_mails
 from spamd.training.fitting import recipe_for
 

@@ -3,6 +3,7 @@ import pytest
 from spamd.config import load
 from spamd.config.example import example_file
 from spamd.config.load import ConfigError, find_config, load_settings
+from spamd.config.reference import reference_page
 from spamd.config.settings import Settings
 from tests.site import ROOT
 
@@ -22,6 +23,7 @@ def faults(folder, text):
 def test_example_is_current_and_holds_the_defaults():
     path = ROOT / "config/spamd.yaml"
     assert path.read_text() == example_file(), "run `make example`"
+    assert (ROOT / "docs/settings.md").read_text() == reference_page(), "run `make example`"
     assert load_settings(path) == Settings()
 
 

@@ -4,8 +4,9 @@ import socket
 from spamd.config.settings import Listen, Settings
 from spamd.daemon.listeners import listening
 from spamd.daemon.milter_session import MilterSession
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.scoring_queue import ScoringQueue
-from spamd.filtering import Filter
+from spamd.filtering.filter import Filter
 from spamd.protocols.milter import wire
 from spamd.protocols.milter.client import OFFER
 
@@ -14,7 +15,7 @@ def test_tcp_delays_neither_replies_nor_the_ack_of_an_unanswered_packet():
     async def options(client, accepted):
         queue = ScoringQueue(Filter(Settings(), None))
         transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: MilterSession(queue, set(), client.getsockname()), accepted
+            lambda: MilterSession(queue, Occupancy(), client.getsockname()), accepted
         )
         for data in (OFFER, wire.packet(wire.HELO, b"a\0")):
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)  # as Linux does
@@ -28,7 +29,7 @@ def test_tcp_delays_neither_replies_nor_the_ack_of_an_unanswered_packet():
         return values
 
     with (
-        listening(Settings(listen=Listen("127.0.0.1:0"))) as listeners,
-        socket.create_connection(listeners["milter"].getsockname()) as client,
+        listening(Settings(listen=Listen("127.0.0.1:0"))) as ((_, listener),),
+        socket.create_connection(listener.getsockname()) as client,
     ):
-        assert asyncio.run(options(client, listeners["milter"].accept()[0])) == [1, 1]
+        assert asyncio.run(options(client, listener.accept()[0])) == [1, 1]

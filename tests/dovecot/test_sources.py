@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from spamd.config.mailboxes import imap_source
-from spamd.config.settings import Imap
+from spamd.config.training import Imap
 from spamd.demo.examples import example_mail
 from spamd.training.sources import imap
 from spamd.training.sources.folder import Origin

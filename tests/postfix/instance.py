@@ -78,7 +78,7 @@ class Postfix:
             (folder / name).mkdir(parents=True)
         shutil.chown(folder / "mail", "nobody")
 
-    def start(self, milter_port, proxy=None, **settings):
+    def configure(self, milter_port, proxy=None, **settings):
         """With the lines that the docs tell users to paste, and then `settings`.
 
         `proxy` is its position and its port.
@@ -102,6 +102,9 @@ class Postfix:
         (self.folder / "etc/master.cf").write_text(master)
         for name, value in settings.items():
             self.tool("postconf", "-e", f"{name} = {value}")
+
+    def start(self, milter_port, proxy=None, **settings):
+        self.configure(milter_port, proxy, **settings)
         self._process = subprocess.Popen([POSTFIX, "-c", self.folder / "etc", "start-fg"])
         wait_for(lambda: is_listening(self.return_port if proxy else self.plain_port), self.log)
 
@@ -109,6 +112,14 @@ class Postfix:
         if self._process:
             self.tool("postfix", "stop")
             self._process.wait(30)
+
+    def submit(self, raw):
+        """With sendmail(1)."""
+        program = POSTFIX.removesuffix("postfix") + "sendmail"
+        subprocess.run(
+            [program, "-C", self.folder / "etc", "-f", SENDER, RECIPIENT], input=raw, check=True
+        )
+        return self.take()
 
     def tool(self, name, *arguments):
         program = POSTFIX.removesuffix("postfix") + name

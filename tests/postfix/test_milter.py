@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bench.ports import free_port, is_listening
-from spamd.filtering import MAX_DELETIONS
+from spamd.filtering.filter import MAX_DELETIONS
 from tests.postfix.instance import RECIPIENT, SENDER
 from tests.site import (
     AWKWARD_HAM,

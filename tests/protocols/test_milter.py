@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.filtering import OWN_HEADERS, Action, Envelope, Submission, Verdict
+from spamd.filtering.submission import Envelope, Submission
+from spamd.filtering.verdict import OWN_HEADERS, Action, Verdict
 from spamd.protocols.milter.connection import MilterConnection, Quit
 from spamd.protocols.milter.wire import OPTIONS, ProtocolError
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.filtering import Action, Verdict
+from spamd.filtering.verdict import Action, Verdict
 from spamd.protocols.spamc import request as requests
 from spamd.protocols.spamc.replies import verdict_reply
 from spamd.protocols.spamc.request import Request, RequestError, RequestReader

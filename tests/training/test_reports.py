@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.maildirs import with_verdict
-from spamd.config.settings import Training
+from spamd.config.training import Training
 from spamd.state.spool import spool_collected
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import CopyReader

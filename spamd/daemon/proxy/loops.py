@@ -16,14 +16,15 @@ def check_next_hop(proxy: Proxy, listen: Listen, config_file: Path | None) -> No
     """Raises ConfigError. Names are looked up, so the commands that only read settings do not."""
     for name, address in listen.addresses().items() if listen.proxy else ():
         with suppress(OSError):  # a name that does not resolve now may do so later
-            if _reaches(proxy.next_hop, address):
+            if reaches(proxy.next_hop, address):
                 raise ConfigError(
                     f"{config_file}: proxy.next_hop ({proxy.next_hop}) is our own listen.{name} "
                     f"({address}); name the port on which the mail server takes filtered mail back"
                 )
 
 
-def _reaches(target: str, listener: str) -> bool:
+def reaches(target: str, listener: str) -> bool:
+    """Whether a connection to the one address arrives at a listener on the other."""
     paths = [os.path.realpath(path) for each in (target, listener) if (path := unix_path(each))]
     if paths:
         return len(paths) == 2 and paths[0] == paths[1]

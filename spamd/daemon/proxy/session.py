@@ -10,14 +10,17 @@ from dataclasses import dataclass, field
 import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP
 
-from spamd.daemon.logs import action_field, log_message, quoted, word
+from spamd.daemon.logs import action_of, log_message, quoted, word
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.proxy.next_hop import IDENT, NextHopError
 from spamd.daemon.proxy.relay import Relay
 from spamd.daemon.proxy.spares import Spares
 from spamd.daemon.proxy.upload import Upload
 from spamd.daemon.scoring_queue import ScoringQueue
 from spamd.daemon.session import Session
-from spamd.filtering import Action, Envelope, Submission, fault_place
+from spamd.filtering.filter import fault_place
+from spamd.filtering.submission import Envelope, Submission
+from spamd.filtering.verdict import Action
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.marking import blank_line, marked
 from spamd.protocols.smtp import xforward
@@ -35,9 +38,10 @@ _NEVER_SECONDS = 1e6
 _HOSTNAME = socket.gethostname() or "localhost"
 _DOMAIN = re.compile(r"[\w.-]{1,253}", re.ASCII)
 _SPARES = Spares()  # the worker's
-_COMMANDS = "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
+_COMMANDS = "HELO EHLO LHLO XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT XPROBE".split()
 _OWN_EXTENSIONS = (b"PIPELINING", b" ".join((b"XFORWARD", *xforward.NAMES)))
 _OK = "250 2.0.0 Ok"
+_GO_AHEAD = "354 End data with <CR><LF>.<CR><LF>"
 _LATER = "451 4.3.0 The mail cannot be passed on now; try again later"
 _CLOSING = b"421 4.3.2 Closing the connection; try again later\r\n"
 
@@ -54,12 +58,14 @@ class _Transaction:
 class ProxySession(Session, SMTP):
     listener = "proxy"
     refusal = b"421 4.7.0 This client is not in proxy.clients\r\n"
+    deferral = b"421 4.3.2 Too many connections; try again later\r\n"
+    descriptors = 2
     line_length_limit = 256 << 10  # also half of what the stream holds before it stops reading
     command_size_limit = MAX_COMMAND_BYTES
     command_size_limits = defaultdict(lambda: MAX_COMMAND_BYTES)  # noqa: RUF012 - as in aiosmtpd
 
-    def __init__(self, queue: ScoringQueue, sessions: set[Session], peer: tuple[str, int] | None):
-        Session.__init__(self, queue, sessions, peer)
+    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
+        Session.__init__(self, queue, occupancy, peer)
         SMTP.__init__(
             self,
             self,
@@ -74,6 +80,7 @@ class ProxySession(Session, SMTP):
         self._helo = ""
         self._upload: Upload | None = None
         self._is_finishing = False
+        self._held = 0
 
     def __dir__(self) -> list[str]:
         """aiosmtpd would search all that this names for hooks, anew for each connection."""
@@ -90,6 +97,9 @@ class ProxySession(Session, SMTP):
 
     def data_received(self, data: bytes) -> None:
         self._note_traffic()
+        if self._upload:  # past that many bytes, it streams through
+            self._held = min(self._held + len(data), bytes_needed(self.settings.scan.limit_bytes))
+            self._hold(self._held)
         super().data_received(data)
 
     def eof_received(self) -> bool:
@@ -195,7 +205,7 @@ class ProxySession(Session, SMTP):
         if not self._transaction.recipients:
             await self._out_of_order("554 5.5.1 No recipient has been accepted")
             return
-        await self.push("354 End data with <CR><LF>.<CR><LF>")
+        await self.push(_GO_AHEAD)
         self._upload = upload = Upload(self._reader)
         try:
             reply = await self._filter(upload)
@@ -205,6 +215,18 @@ class ProxySession(Session, SMTP):
         await upload.skip_rest()
         self._reset()
         await self.push(reply.text)
+
+    async def smtp_XPROBE(self, _: str | None) -> None:
+        """For `spamd check`: like DATA, but the verdict is the reply, and nothing is passed on."""
+        await self.push(_GO_AHEAD)
+        self._upload = upload = Upload(self._reader)
+        raw = await upload.beginning(bytes_needed(self.settings.scan.limit_bytes))
+        await upload.skip_rest()
+        submission = Submission(raw, Envelope(), listener=self.listener)
+        verdict, seconds = await self._queue.verdict_for(submission)
+        log_message(submission, verdict, seconds, {"action": "probe"})
+        self._reset()
+        await self.push(f"250 2.0.0 {verdict.summary}")
 
     async def _filter(self, upload: Upload) -> Reply:
         max_bytes = bytes_needed(self.settings.scan.limit_bytes)
@@ -221,12 +243,12 @@ class ProxySession(Session, SMTP):
                 if verdict.is_spam and submission.envelope.queue_id:
                     self._warn("refusing queued mail, which will bounce; is proxy.position true?")
             else:
-                start = marked(raw, verdict.add_headers, verdict.remove_headers)
+                start = marked(
+                    raw, verdict.add_headers, verdict.remove_headers, verdict.subject_tag
+                )
                 reply = await self._relay.message(start, upload)
         finally:
-            outcome = (
-                f"{action_field(verdict)} reply={quoted(reply.last_line) if reply else 'none'}"
-            )
+            outcome = {**action_of(verdict), "reply": reply.last_line if reply else "none"}
             log_message(submission, verdict, seconds, outcome)
         if reply.is_success:  # what nobody gets, nobody can report
             self._queue.collect(submission, verdict)
@@ -240,7 +262,10 @@ class ProxySession(Session, SMTP):
             client = [xforward.value_of(transaction.attributes, name) for name in names]
         queue_id, name, address, helo = client
         recipients = tuple(transaction.recipients)
-        return Envelope(queue_id, name, address, helo, "", transaction.sender or "", recipients)
+        source = xforward.value_of(transaction.attributes, b"SOURCE")
+        is_local = source.upper() == "LOCAL" and not address
+        sender = transaction.sender or ""
+        return Envelope(queue_id, name, address, helo, "", sender, recipients, is_local)
 
     async def _greet(self, hostname: str | None) -> bool:
         if not hostname:
@@ -258,6 +283,8 @@ class ProxySession(Session, SMTP):
 
     def _reset(self) -> None:
         self._transaction, self._upload = _Transaction(), None
+        self._held = 0
+        self._hold(0)
         self._relay.reset()
 
     async def _out_of_order(self, refusal: str) -> None:

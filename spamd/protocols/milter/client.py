@@ -4,7 +4,7 @@ import socket
 from dataclasses import dataclass, field
 from typing import Self
 
-from spamd.filtering import Envelope
+from spamd.filtering.submission import Envelope
 from spamd.mail.headers import split_message
 from spamd.protocols.milter import wire
 from spamd.protocols.milter.wire import ProtocolError, packet

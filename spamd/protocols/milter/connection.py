@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from spamd.filtering import Action, Envelope, Submission, Verdict
+from spamd.filtering.submission import Envelope, Submission
+from spamd.filtering.verdict import Action, Verdict
+from spamd.mail.marking import tagged
 from spamd.protocols.milter import wire
 from spamd.protocols.milter.transaction import Transaction, macro, text
 from spamd.protocols.milter.wire import ProtocolError, packet
@@ -16,8 +18,13 @@ _FLAGS = (
     | sum(flag for event, flag in wire.NO_REPLY.items() if event != wire.MAIL)
     | sum(wire.NOT_SENT[event] for event in (wire.UNKNOWN, wire.DATA, wire.END_OF_HEADERS))
 )
+_LOCALHOST = ("127.0.0.1", "::1")
+"""Mail from sendmail(1) poses as from here, and from port 0, which no SMTP client has."""
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
+_TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
+DEFERRAL = packet(wire.NEGOTIATE, wire.OPTIONS.pack(2, 0, 0)) + _TEMPFAIL
+"""The answers to the first two events. Were we only to close, the mail might pass unfiltered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +44,7 @@ class MilterConnection:
         self._needed = 0
         self._actions = self._flags = 0
         self._answered: frozenset[int] = frozenset()
-        self._negotiated = self._paused = False
+        self._negotiated = self._paused = self._is_local = False
         self._client_name = self._client_address = self._helo = ""
         self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
         self._transaction: Transaction | None = None
@@ -45,6 +52,19 @@ class MilterConnection:
     @property
     def in_message(self) -> bool:
         return self._transaction is not None
+
+    @property
+    def held_bytes(self) -> int:
+        message = self._transaction.held_bytes if self._transaction else 0
+        return message + len(self._buffer) + sum(map(len, self._macros.values()))
+
+    def defer_message(self) -> bool:
+        """Free it, and answer its end with a 451. False if that is not where the memory is."""
+        transaction = self._transaction
+        if self._paused or not transaction or 2 * transaction.held_bytes < self.held_bytes:
+            return False
+        transaction.discard()
+        return True
 
     def receive(self, data: bytes) -> list[Event]:
         """Raises ProtocolError. After `answer`, call it again for what was sent ahead."""
@@ -90,8 +110,12 @@ class MilterConnection:
             for name in verdict.remove_headers:
                 # Highest first, since each deletion renumbers the copies after it.
                 for index in range(transaction.copies_of(name), 0, -1):
-                    deletion = b"%s%s\0\0" % (wire.LENGTH.pack(index), name.encode())
-                    packets.append(packet(wire.CHANGE_HEADER, deletion))
+                    packets.append(_change(name.encode(), index, b""))
+            if verdict.subject_tag:  # for a header that is missing, a change adds it
+                spelling, subject = transaction.subject or (b"Subject", b"")
+                subject = tagged(subject, verdict.subject_tag)
+                is_verbatim = self._flags & wire.LEADING_SPACE
+                packets.append(_change(spelling, 1, subject if is_verbatim else subject.lstrip()))
         if self._actions & wire.MAY_ADD_HEADER:
             space = " " if self._flags & wire.LEADING_SPACE else ""
             for name, value in verdict.add_headers:
@@ -132,6 +156,7 @@ class MilterConnection:
         self._client_name = text(name)
         # The family; then, unless that is U for unknown, a port and the address.
         self._client_address = text(rest[3:]).removeprefix("IPv6:")
+        self._is_local = rest[1:3] == b"\0\0" and self._client_address in _LOCALHOST
 
     def _greet(self, payload: bytes) -> None:
         self._helo = text(payload)
@@ -151,8 +176,11 @@ class MilterConnection:
     def _body(self, payload: bytes) -> None:
         self._current().add_body(payload)
 
-    def _end_of_message(self, payload: bytes) -> Submission:
+    def _end_of_message(self, payload: bytes) -> Submission | bytes:
         transaction = self._current()
+        if transaction.is_discarded:
+            self._end_message()
+            return _TEMPFAIL
         transaction.add_body(payload)
         self._paused = True
         macros = (*reversed(self._macros.values()), transaction.mail_macros)
@@ -164,6 +192,7 @@ class MilterConnection:
             macro(b"{auth_authen}", macros),
             transaction.sender,
             tuple(transaction.recipients),
+            self._is_local,
         )
         return Submission(transaction.take_message(), envelope, transaction.all_copies())
 
@@ -176,6 +205,7 @@ class MilterConnection:
     def _reuse(self, _: bytes) -> None:
         self._transaction = None
         self._macros = {}
+        self._is_local = False
         self._client_name = self._client_address = self._helo = ""
 
     def _quit(self, _: bytes) -> Quit:
@@ -189,6 +219,10 @@ class MilterConnection:
         if self._transaction is None:
             self._transaction = Transaction(self.max_bytes)
         return self._transaction
+
+
+def _change(name: bytes, index: int, value: bytes) -> bytes:
+    return packet(wire.CHANGE_HEADER, b"%s%s\0%s\0" % (wire.LENGTH.pack(index), name, value))
 
 
 _HANDLERS: dict[int, Callable[[MilterConnection, bytes], Event | None]] = {

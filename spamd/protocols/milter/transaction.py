@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from spamd.filtering import OWN_HEADERS, SPAMASSASSIN_HEADERS
+from spamd.filtering.verdict import OWN_HEADERS, SPAMASSASSIN_HEADERS
 
 MAX_RECIPIENTS = 1000  # Postfix's own default limit
 _MAX_TEXT_BYTES = 1000
@@ -16,7 +16,10 @@ class Transaction:
         self.sender = _address(mail_command)
         self.mail_macros = mail_macros
         self.recipients: list[str] = []
-        self._room = max_bytes
+        self.subject: tuple[bytes, bytes] | None = None
+        """The name and the value of the first."""
+        self.is_discarded = False
+        self._room = self._max_bytes = max_bytes
         self._header = bytearray()
         self._chunks: list[bytes] = []
         self._copies: dict[bytes, int] = {}
@@ -29,6 +32,8 @@ class Transaction:
         name, _, value = payload.partition(b"\0")
         if (key := name.rstrip().lower()) in _COUNTED:
             self._copies[key] = self._copies.get(key, 0) + 1
+        elif key == b"subject" and not self.subject:
+            self.subject = name.rstrip(), value[:-1]
         if len(self._header) < self._room:
             self._header += b"%s%s%s\n" % (name, separator, value[:-1])
 
@@ -36,6 +41,15 @@ class Transaction:
         if len(self._header) < self._room:
             self._chunks.append(chunk)
             self._room -= max(len(chunk), _CHUNK_OVERHEAD)
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._header) + self._max_bytes - self._room
+
+    def discard(self) -> None:
+        self.is_discarded = True
+        self._header, self._chunks, self.subject = bytearray(), [], None
+        self._room = self._max_bytes = 0
 
     def copies_of(self, name: str) -> int:
         return self._copies.get(name.lower().encode(), 0)

@@ -3,7 +3,7 @@
 import os
 import re
 
-from spamd.filtering import TAG_POINTS, Action, Verdict
+from spamd.filtering.verdict import TAG_POINTS, Action, Verdict
 from spamd.mail.marking import marked
 from spamd.protocols.spamc.request import REWRITING, Request
 
@@ -56,7 +56,7 @@ def _rewritten(request: Request, verdict: Verdict) -> Pieces:
     raw = request.message
     if request.verb == "HEADERS" and (end := _END_OF_HEADERS.search(raw)):
         raw = raw[: end.end()]
-    return list(marked(raw, verdict.add_headers, verdict.remove_headers))
+    return list(marked(raw, verdict.add_headers, verdict.remove_headers, verdict.subject_tag))
 
 
 def _text(request: Request, verdict: Verdict) -> bytes:

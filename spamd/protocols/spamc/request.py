@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Literal
 
-from spamd.filtering import Envelope
+from spamd.filtering.submission import Envelope
 from spamd.mail.marking import BLANK_LINE
 from spamd.protocols.buffer import MessageBuffer
 
@@ -81,6 +81,10 @@ class RequestReader:
         self._received = 0
         self._inflater: zlib._Decompress | None = None
         self._message = MessageBuffer()
+
+    @property
+    def held_bytes(self) -> int:
+        return self._message.size
 
     def receive(self, data: bytes) -> Request | None:
         self.has_begun = True

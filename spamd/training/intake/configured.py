@@ -6,7 +6,8 @@ from contextlib import closing
 from xxhash import xxh3_128_hexdigest
 
 from spamd import __version__
-from spamd.config.settings import Settings, Training
+from spamd.config.settings import Settings
+from spamd.config.training import Training
 from spamd.mail.printable import printable
 from spamd.training.intake.folders import FolderIntake
 from spamd.training.intake.recorder import Place, Recorder

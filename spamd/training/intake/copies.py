@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from spamd.classify.recipe import Recipe
-from spamd.config.settings import DAY
+from spamd.config.kinds import DAY
 from spamd.mail.canonical import Canonical, canonical
 from spamd.mail.delivery import Delivery, StoredVerdict, addresses, read_delivery, unix_time
 from spamd.mail.enclosures import spamassassin_original

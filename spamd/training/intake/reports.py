@@ -6,7 +6,7 @@ from ipaddress import ip_network
 from msgspec import Struct
 
 from spamd.config.mailboxes import is_among, report_addresses
-from spamd.config.settings import Training
+from spamd.config.training import Training
 from spamd.mail.delivery import Delivery
 from spamd.mail.enclosures import attached_messages, feedback_type, is_bounce
 from spamd.mail.hops import Hop, read_hop

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from spamd.config.settings import Training
+from spamd.config.training import Training
 from spamd.mail.printable import printable
 from spamd.training.sources.folder import Role
 from spamd.training.sources.paths import OnSkip, Skip

@@ -3,7 +3,8 @@
 from itertools import groupby
 from typing import get_args
 
-from spamd.config.settings import DAY, Training
+from spamd.config.kinds import DAY
+from spamd.config.training import Training
 from spamd.training.labels.evidence import Basis, Evidence, weigh
 from spamd.training.labels.filing import rescued
 from spamd.training.labels.influence import limit_influence

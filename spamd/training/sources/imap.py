@@ -5,13 +5,13 @@ import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from imapclient import IMAPClient
 
 from spamd.config.mailboxes import Account
-from spamd.config.settings import Imap
+from spamd.config.passwords import PasswordError, read_password
+from spamd.config.training import Imap
 from spamd.training.sources.folder import Origin, SourceError
 from spamd.training.sources.names import FolderNames, Kind
 from spamd.training.sources.paths import Skip
@@ -109,17 +109,12 @@ class Connections:
 
     def _password(self, account: Account) -> str:
         name = self._settings.password_file or ""
-        path = Path(name.replace("{user}", account.login).replace("{host}", account.host))
         try:
-            lines = path.read_text("utf-8-sig").split("\n")
-        except OSError as error:
-            raise SourceError(f"{path}: {error.strerror}") from None
-        except UnicodeError:
-            raise SourceError(f"{path}: not UTF-8 text") from None
-        passwords = [line for line in lines if line.strip()]
-        if len(passwords) != 1:
-            raise SourceError(f"{path}: must hold one line, the password")
-        return passwords[0]
+            return read_password(
+                name.replace("{user}", account.login).replace("{host}", account.host)
+            )
+        except PasswordError as error:
+            raise SourceError(str(error)) from None
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):

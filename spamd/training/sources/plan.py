@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from spamd.config.mailboxes import Account, imap_source
-from spamd.config.settings import Training
+from spamd.config.training import Training
 from spamd.training.sources.disk import LooseFiles, MaildirFolder
 from spamd.training.sources.exclusions import is_within, location_of
 from spamd.training.sources.folder import Folder, Origin, Role, SourceError

@@ -12,7 +12,7 @@ from spamd.config.settings import Proxy, Settings
 from spamd.daemon.proxy import session
 from spamd.daemon.proxy.upload import Upload
 from spamd.daemon.scoring_queue import ScoringQueue
-from spamd.filtering import Filter
+from spamd.filtering.filter import Filter
 from tests.daemon.proxy.test_relaying import BEGINNING, RECIPIENT, SENDER, codes, send_as_it_is
 from tests.next_hop import HANG_UP, SILENCE
 from tests.site import HAM, on_the_wire, wait_for

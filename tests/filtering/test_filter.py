@@ -3,7 +3,6 @@ import math
 
 import pytest
 
-from spamd import filtering
 from spamd.config.settings import (
     Exempt,
     Headers,
@@ -12,9 +11,12 @@ from spamd.config.settings import (
     Scan,
     Settings,
     Thresholds,
-    Training,
 )
-from spamd.filtering import Action, Envelope, Filter, Submission
+from spamd.config.training import Training
+from spamd.filtering import filter as filtering
+from spamd.filtering.filter import Filter
+from spamd.filtering.submission import Envelope, Submission
+from spamd.filtering.verdict import Action
 from spamd.state.models import load_model
 from tests.site import HAM, MISSED_SPAM, SPAM
 
@@ -156,8 +158,8 @@ def test_mail_to_a_report_address_is_tagged_and_never_refused(model, recipients,
 def test_what_is_collected(model, raw, envelope, is_collected):
     collecting = Filter(Settings(exempt=Exempt(False), training=REPORTING), model)
     (verdict,) = collecting.decide([Submission(raw, envelope)])
-    assert collecting.is_collected(envelope, verdict) == is_collected
-    assert not Filter(Settings(), model).is_collected(envelope, verdict)
+    assert collecting.policy.is_collected(envelope, verdict) == is_collected
+    assert not Filter(Settings(), model).policy.is_collected(envelope, verdict)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,77 @@
+"""`spamd check`."""
+
+import argparse
+import importlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from spamd.cli.terminal import FAILED, USAGE, CommandError, add_config_option, for_terminal
+from spamd.config.load import find_config, load_settings
+from spamd.daemon.proxy.loops import check_next_hop
+from spamd.host.checks.finding import Finding, Installation
+
+_TOPICS = (
+    "configuration",
+    "model",
+    "permissions",
+    "sources",
+    "sharing",
+    "service",
+    "listeners",
+    "postfix",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a finding")
+    parser.add_argument(
+        "topics", metavar="TOPIC", nargs="*", help=f"only these of: {', '.join(_TOPICS)}"
+    )
+    parser.epilog = (
+        "It changes nothing and delivers nothing. Run as root, it tries each thing with the rights "
+        "of the user who needs it. Exits with 1 if anything fails."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    wanted = {topic.lower() for topic in arguments.topics} or set(_TOPICS)
+    if unknown := wanted.difference(_TOPICS):
+        raise CommandError(
+            f"there is no topic {min(unknown)}; there are {', '.join(_TOPICS)}", USAGE
+        )
+    path = find_config(arguments.config)
+    installation = Installation(load_settings(path), path)
+    check_next_hop(installation.settings.proxy, installation.settings.listen, path)
+    failures = 0
+    for topic in filter(wanted.__contains__, _TOPICS):
+        for finding in _findings(topic, installation):
+            failures += finding.level == "failed"
+            if arguments.json:
+                print(json.dumps({"topic": topic, **asdict(finding)}))
+            else:
+                _show(topic, finding)
+    if failures and not arguments.json:
+        print(f"\n{failures} failed.")
+    return FAILED if failures else 0
+
+
+def _findings(topic: str, installation: Installation) -> Iterator[Finding]:
+    if topic != "configuration":
+        module = importlib.import_module(f"spamd.host.checks.{topic}")
+        try:
+            yield from getattr(module, f"check_{topic}")(installation)
+        except PermissionError as error:
+            yield Finding("failed", f"cannot look at {error.filename}", "run this as root")
+    elif installation.config_file:
+        yield Finding("ok", f"{installation.config_file} is valid")
+    else:
+        yield Finding("note", "there is no file, so the defaults apply", "run `spamd init`")
+
+
+def _show(topic: str, finding: Finding) -> None:
+    level = finding.level.upper() if finding.level == "failed" else finding.level
+    print(f"{level:8}{topic}: {for_terminal(finding.text)}", flush=True)
+    if finding.remedy:
+        print(f"{'':8}Remedy: {for_terminal(finding.remedy)}")

@@ -1,0 +1,1 @@
+"""The host around spamd: what `init` finds there, and what `check` tries out."""

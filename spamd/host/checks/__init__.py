@@ -1,0 +1,1 @@
+"""What `spamd check` tries out, one module a topic."""

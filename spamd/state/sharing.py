@@ -1,0 +1,100 @@
+"""The model in Valkey or Redis, where the trainer puts it for the daemons of other hosts."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+from msgspec import Struct
+from valkey import Valkey, ValkeyError
+
+from spamd.classify.model_file import FILE_BYTES, ModelError, map_model
+from spamd.config.passwords import PasswordError, read_password
+from spamd.config.settings import Sharing
+
+FORMAT_VERSION = b"1"
+_CONNECT_SECONDS = 2
+_SILENT_SECONDS = 10
+_BLOCK_BYTES = 1 << 20
+
+
+class SharingError(Exception):
+    """The server cannot be used now; the message says why."""
+
+
+class Offer(Struct, frozen=True):
+    model: str | None
+    """Its id. None if the trainer has withdrawn its model."""
+    stamp: bytes
+    """Changes whenever the trainer writes, even if it writes the same model."""
+
+
+class SharedModel:
+    """One hash, written by one command, so that no reader sees half of a change."""
+
+    def __init__(self, settings: Sharing) -> None:
+        self.settings = settings
+        self._client: Any = None
+
+    def put(self, model_id: str, path: Path) -> None:
+        with path.open("rb") as file:
+            data = b"".join(zstandard.ZstdCompressor(level=1).read_to_iter(file))
+            self._write(model_id, os.fstat(file.fileno()).st_mtime, data)
+
+    def withdraw(self) -> None:
+        self._write("", time.time(), b"")
+
+    def offer(self) -> Offer | None:
+        """None if nothing has been published."""
+        with self._connected() as client:
+            model, stamp = client.hmget(self.settings.key, ["id", "stamp"])
+        return None if model is None else Offer(model.decode(errors="replace") or None, stamp)
+
+    def download(self, file: IO[bytes]) -> str:
+        """Returns the id of the model. Raises ModelError if it is not sound."""
+        with self._connected() as client:
+            version, named, made, data = client.hmget(
+                self.settings.key, ["format", "id", "made", "data"]
+            )
+        if version != FORMAT_VERSION:
+            raise ModelError("is in a format that this spamd cannot read")
+        try:
+            with zstandard.ZstdDecompressor().stream_reader(data or b"") as reader:
+                while file.tell() <= FILE_BYTES and (block := reader.read(_BLOCK_BYTES)):
+                    file.write(block)
+            file.flush()
+            os.utime(file.fileno(), (float(made or b""),) * 2)
+        except (zstandard.ZstdError, ValueError, OverflowError):
+            raise ModelError("is damaged: it cannot be unpacked") from None
+        model = map_model(file.fileno())
+        if model.id.encode() != named:
+            raise ModelError("is damaged: it is not the one that its id names")
+        return model.id
+
+    def _write(self, model_id: str, made: float, data: bytes) -> None:
+        fields = {"format": FORMAT_VERSION, "id": model_id, "made": made, "data": data}
+        with self._connected() as client:
+            client.hset(self.settings.key, mapping=fields | {"stamp": os.urandom(8).hex()})
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        try:
+            self._client = self._client or self._connect()
+            yield self._client
+        except (ValkeyError, PasswordError, OSError, ValueError) as error:
+            self._client = None  # the next one reads the password again
+            raise SharingError(f"{self.settings.url}: {str(error).rstrip('.')}") from None
+
+    def _connect(self) -> Valkey:
+        settings = self.settings
+        tls = {"ssl_ca_certs": settings.ca_file, "ssl_check_hostname": True}
+        return Valkey.from_url(
+            settings.url or "",
+            password=settings.password_file and read_password(settings.password_file),
+            socket_connect_timeout=_CONNECT_SECONDS,
+            socket_timeout=_SILENT_SECONDS,
+            **(tls if settings.is_encrypted else {}),
+        )

@@ -1,0 +1,91 @@
+"""`spamd check` without the service. tests/deploy has the faults of an installed one."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bench.maildirs import Mailbox
+from tests.site import SPAM
+
+
+@pytest.fixture(autouse=True)
+def private_postfix(folder, monkeypatch):
+    monkeypatch.setenv("MAIL_CONFIG", str(folder / "postfix/etc"))
+
+
+def test_a_probe_passes_each_listener_and_is_neither_delivered_nor_collected(site, postfix):
+    site.listen("milter", "proxy", "spamc", "metrics", next_hop=f"127.0.0.1:{postfix.return_port}")
+    site.configure(training={"collect": True, "reports": [str(site.mailbox("spam").root)]})
+    assert site.check("listeners")["failed"].count("Connection refused | start `spamd serve`") == 4
+    site.serve()
+    assert "proxy on 127.0.0.1" in site.check("listeners")["failed"], "its next hop is down"
+    postfix.start(site.port, ("after-queue", site.proxy_port))
+    found = site.check()
+    assert not found["failed"]
+    assert found["ok"].count("model=") == 3
+    assert found["ok"].count("points at us, and can reach") == 2
+    assert "message-id" not in postfix.log()
+    assert not list(site.state.glob("daemon/spool/*"))
+    site.configure(proxy=site.settings["proxy"] | {"position": "before-queue"})
+    assert "set proxy.position: after-queue" in site.check("postfix")["failed"]
+
+
+def test_no_model_is_named_with_what_is_missing(new_site):
+    new_site.serve()
+    failed = new_site.check()["failed"]
+    assert "there is no model, which needs 50 more spam" in failed
+    assert "passes mail unscored: no-model" in failed
+
+
+@pytest.mark.parametrize("closed", ["", "cur", "new", "message"])
+def test_an_unreadable_junk_folder_is_named(site, without_root, closed):
+    junk = Mailbox(site.mailbox("alice").root / ".Junk")
+    message = junk.deliver(SPAM)
+    site.configure(training={"spam": ["vmail/*/*/Maildir/.Junk"], "ham": ["elsewhere"]})
+    found = site.check("sources", prefix=without_root)
+    assert ("has 1 messages" in found["ok"], "matches no folder" in found["note"]) == (True, True)
+    (junk.root / "cur").mkdir(exist_ok=True)
+    path = Path(message) if closed == "message" else junk.root / closed
+    path.chmod(0)
+    try:
+        failed = site.check("sources", prefix=without_root)["failed"]
+    finally:
+        path.chmod(0o700)
+    assert f"cannot read {junk.root}" in failed
+    assert "Permission denied" in failed
+
+
+def test_a_socket_outside_the_chroot_is_named(site, postfix):
+    site.configure(listen={"milter": f"unix:{site.folder}/milter"})
+    postfix.configure(None, smtpd_milters=f"unix:{site.folder}/milter")
+    assert f"move listen.milter below {postfix.queue}" in site.check("postfix")["failed"]
+
+
+def test_a_sender_exemption_that_nothing_vouches_for_is_named(site, postfix):
+    site.configure(exempt={"senders": {"bank.example": "dmarc"}}, training={"authserv_id": "mx"})
+    site.serve()
+    postfix.configure(site.port)
+    assert "@bank.example can never match by dmarc" in site.check("postfix")["failed"]
+    postfix.configure(None, smtpd_milters=f"inet:127.0.0.1:1 inet:localhost:{site.port}")
+    assert not site.check("postfix")["failed"]
+
+
+def test_a_bad_configuration_or_topic_exits_with_2(new_site):
+    assert "there is no topic" in new_site.run("check", "modle", status=2).stderr
+    new_site.config.write_text("treshold: 1")
+    assert "unknown setting" in new_site.run("check", status=2).stderr
+
+
+def test_bash_completes_commands_and_options():
+    script = f"""
+        eval "$({sys.executable} -m spamd completion bash)"
+        function=$(complete -p spamd | sed -E 's/.*-F ([^ ]+).*/\\1/')
+        COMP_WORDS=(spamd ch) COMP_CWORD=1; $function; echo "${{COMPREPLY[@]}}"
+        COMP_WORDS=(spamd train --dr) COMP_CWORD=2; $function; echo "${{COMPREPLY[@]}}"
+    """
+    assert subprocess.check_output(["bash", "-c", script], text=True).split() == [
+        "check",
+        "--dry-run",
+    ]
