@@ -28,7 +28,7 @@ def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) 
 
 
 def receive_filter(end: socket.socket) -> Filter | None:
-    """The next filter, which is acknowledged. None if the supervisor is gone, or no file can be opened."""
+    """The next filter, acknowledged. None if the supervisor is gone, or no file can be opened."""
     try:
         _, descriptors, flags, _ = socket.recv_fds(end, 1, 2)
     except ConnectionError:

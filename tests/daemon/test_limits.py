@@ -29,7 +29,7 @@ def is_served(site):
 
 
 def test_five_thousand_idle_and_trickling_connections_starve_nobody(site, next_hop):
-    site.listen("milter", "proxy", "spamc", next_hop=f"127.0.0.1:{next_hop.port}")
+    site.listen("milter", "proxy", "spamc", next_hop=next_hop.address)
     site.serve(prefix=["prlimit", "--nofile=1024:"])
     allow_all_descriptors()
     beginnings = {site.port: OFFER, site.proxy_port: b"EHLO trickle", site.spamc_port: CHECK % 9}
@@ -64,7 +64,7 @@ def test_past_the_limit_of_connections_each_client_is_told_to_try_again(site, po
 
 
 def test_past_the_limit_of_memory_the_largest_message_is_deferred(site, next_hop):
-    site.listen("milter", "proxy", "spamc", next_hop=f"127.0.0.1:{next_hop.port}")
+    site.listen("milter", "proxy", "spamc", next_hop=next_hop.address)
     site.configure(limits={"memory_mib": 4})
     site.serve()
     assert site.send(LARGE * 3).headers, "one that is alone is not"
