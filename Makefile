@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench example
+.PHONY: demo test lint bench fuzz example
 
 demo: $(VENV)/.run
 	$(BIN)/spamd demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	bench/with-corpora $(BIN)/python -m bench $(BENCH)
+
+fuzz: $(VENV)/.bench
+	for name in milter spamc smtp_data header_editing mbox; do $(BIN)/python -m bench.fuzz $$name || exit; done
 
 example: $(VENV)/.run
 	$(BIN)/python -m spamd.config.example >config/spamd.yaml

@@ -6,38 +6,32 @@ import shutil
 import statistics
 import sys
 import tempfile
-import time
-from contextlib import nullcontext
-from itertools import cycle, islice
 from pathlib import Path
 
 from bench import corpus
 from bench.accuracy import measure_accuracy, measure_evasion
+from bench.commands import growth_of_commands, time_scoring, time_start, time_training
 from bench.corpus import Entry
-from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd
-from bench.hostile import HOSTILE
-from bench.listeners import time_milter, time_proxy, time_spamc
+from bench.drill import ROUTES, drill
+from bench.endurance import measure_memory, time_reloads
+from bench.exhaustion import time_hostile
+from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd, on_all_cores
+from bench.listeners import growth_of_listeners, time_milter, time_protocol, time_proxy, time_spamc
 from bench.modern import modern_mail
 from bench.replay import by_label, replay
 from bench.simulation import USERS
 from bench.sites import simulate, time_runs
-from bench.tables import ROUNDS, heading, mark, row
+from bench.tables import heading, mark, row
+from bench.through_postfix import time_postfix
 from spamd.classify.measures import one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.config.settings import Thresholds
 
 SECTIONS = (
-    "accuracy",
-    "evasion",
-    "train",
-    "score",
-    "milter",
-    "proxy",
-    "spamc",
-    "hostile",
-    "site",
-    "scale",
-)
+    "accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
+    "drill site scale"
+).split()
+_WITHOUT_MODEL = {"accuracy", "evasion", "drill", "site", "scale"}
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset", "smtp-sink", "sa-learn")
 
 
@@ -60,8 +54,10 @@ def main() -> None:
             measure_accuracy(entries)
         if "evasion" in sections:
             measure_evasion(entries, folder)
-        if not {"accuracy", "evasion", "site", "scale"}.issuperset(sections):
+        if not _WITHOUT_MODEL.issuperset(sections):
             _beside_peers(sections, folder, entries)
+        if "drill" in sections:
+            _drill(folder)
         if "site" in sections:
             _site(Bogofilter(folder / "perfect"), entries)
         if "scale" in sections:
@@ -70,28 +66,39 @@ def main() -> None:
 
 def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> None:
     ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
-    rspamd = Rspamd(folder / "rspamd")
-    with rspamd.serving() if "milter" in sections else nullcontext():
-        for each in (ours, bogofilter, *([rspamd] if "milter" in sections else [])):
-            each.learn(entries)
-        modern = _modern(folder / "modern", 1000, 0)
-        heavy = _modern(folder / "heavy", 100, 2 << 20)
-        if "train" in sections:
-            _training(folder, entries, modern)
-        if "score" in sections:
-            _scoring(ours, bogofilter, entries, modern, heavy)
-        if "milter" in sections:
-            with ours.serving():
-                time_milter(ours, rspamd, entries, modern, heavy)
-    if "proxy" in sections:
-        time_proxy(ours, entries, modern, heavy)
-    if "spamc" in sections:
+    with on_all_cores():
+        ours.learn(entries)
+        bogofilter.learn(entries)
+    modern, heavy = _modern(folder / "modern", 1000, 0), _modern(folder / "heavy", 100, 2 << 20)
+    mail = entries, modern, heavy
+
+    def milter() -> None:
+        rspamd = Rspamd(folder / "rspamd")
+        with rspamd.serving(), ours.serving():
+            rspamd.learn(entries)
+            time_milter(ours, rspamd, *mail)
+
+    def spamc() -> None:
         spamassassin = SpamAssassin(folder / "spamassassin")
         spamassassin.learn(entries)
         with ours.serving(), spamassassin.serving():
-            time_spamc(ours, spamassassin, entries, modern, heavy)
-    if "hostile" in sections:
-        _hostile(ours, folder / "hostile")
+            time_spamc(ours, spamassassin, *mail)
+
+    measures = {
+        "train": lambda: time_training(folder, *mail),
+        "score": lambda: time_scoring(ours, bogofilter, *mail),
+        "start": lambda: time_start(ours, entries[0].path),
+        "milter": milter,
+        "protocol": lambda: time_protocol(*mail),
+        "postfix": lambda: time_postfix(ours, folder / "postfix", entries, modern[0], heavy[0]),
+        "proxy": lambda: time_proxy(ours, *mail),
+        "spamc": spamc,
+        "growth": lambda: _growth(ours, folder, entries),
+        "memory": lambda: measure_memory(ours, entries, modern),
+        "hostile": lambda: time_hostile(ours, folder / "hostile"),
+    }
+    for name in filter(sections.__contains__, measures):
+        measures[name]()
 
 
 def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
@@ -99,50 +106,37 @@ def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
     return corpus.write_messages(messages, folder)
 
 
-def _training(folder: Path, entries: list[Entry], modern: list[Entry]) -> None:
-    heading("Training from nothing", "spamd", "bogofilter", "Ratio")
-    for title, files in (("The corpus", entries), ("1,000 modern", modern)):
-        seconds = []
-        for kind in (Spamd, Bogofilter):
-            fresh = kind(folder / f"{kind.name}-{len(files)}")
-            start = time.perf_counter()
-            fresh.learn(files)
-            seconds.append(time.perf_counter() - start)
-        own, other = seconds
-        row(title, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.2f}x")
+def _growth(ours: Spamd, folder: Path, entries: list[Entry]) -> None:
+    times = {"A reload, 500 exemptions": time_reloads(ours)}
+    times |= growth_of_listeners(ours) | growth_of_commands(ours, folder, entries)
+    heading("Growth", "At this size", "At ten times it", "Ratio", "Target")
+    for title, (usual, tenfold) in times.items():
+        cells = (f"{seconds * 1000:,.1f} ms" for seconds in (usual, tenfold))
+        row(title, *cells, f"{tenfold / usual:.1f}x", mark("10x at most", tenfold <= 10 * usual))
 
 
-def _scoring(
-    ours: Spamd, peer: Bogofilter, entries: list[Entry], modern: list[Entry], heavy: list[Entry]
-) -> None:
-    heading("Scoring files", "spamd", "bogofilter", "Ratio", "Pass mark")
-    for title, files, least in (
-        ("30,000 from the corpus", list(islice(cycle(entries), 30_000)), 1.5),
-        ("1,000 modern", modern, 0),
-        ("100 modern with 2 MB attached", heavy, 0),
-        ("1 from the corpus", entries[:1], 0),
-    ):
-        rounds = [[each.time_scoring(files) for each in (ours, peer)] for _ in range(ROUNDS)]
-        own, other = map(statistics.median, zip(*rounds, strict=True))
-        wanted = mark(f"{least}x", other / own >= least) if least else ""
-        row(title, f"{own:.3f} s", f"{other:.3f} s", f"{other / own:.2f}x", wanted)
-
-
-def _hostile(ours: Spamd, folder: Path) -> None:
-    heading("Hostile message", "Time in `spamd score`, less its start")
-    messages = ((True, raw) for raw in (b"", *(make() for make in HOSTILE.values())))
-    empty, *times = (
-        min(ours.time_scoring([entry]) for _ in range(ROUNDS))
-        for entry in corpus.write_messages(messages, folder)
+def _drill(folder: Path) -> None:
+    counted = (
+        "Accepted",
+        "Lost",
+        "Damaged",
+        "Duplicated",
+        "Deferred by reloads",
+        "Deferred by kills",
     )
-    for title, seconds in zip(HOSTILE, times, strict=True):
-        row(title, f"{max(seconds - empty, 0) * 1000:.0f} ms")
+    heading("Drill", *counted, "Faults", "Target")
+    for route in ROUTES:
+        with on_all_cores():
+            outcome = drill(folder / route, route, 100_000)
+        *counts, faults = vars(outcome).values()
+        is_met = not (outcome.lost or outcome.damaged or outcome.deferred_by_reloads)
+        listed = ", ".join(f"{count} {name}" for name, count in faults.items())
+        row(route, *(f"{each:,}" for each in counts), listed, mark("none", is_met))
+        shutil.rmtree(folder / route)
 
 
 def _site(peer: Bogofilter, entries: list[Entry]) -> None:
-    heading(
-        "Simulated site", "1-AUC", "By seed", "Ham flagged", "Spam missed", "Refused", "Pass mark"
-    )
+    heading("Simulated site", "1-AUC", "By seed", "Ham flagged", "Spam missed", "Refused", "Target")
     perfect = one_minus_auc(*by_label(replay(peer, entries), entries))
     row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
     cut = log_odds_of(Thresholds().tag)
@@ -169,7 +163,7 @@ def _site(peer: Bogofilter, entries: list[Entry]) -> None:
 
 
 def _scale(folder: Path, entries: list[Entry]) -> None:
-    heading("Messages", "First run", "Nothing new", "After one report", "Pass mark")
+    heading("Messages", "First run", "Nothing new", "After one report", "Target")
     for count in (10_000, 100_000):
         first, again, _ = timings = time_runs(entries, count, folder / f"scale-{count}")
         is_met = first.seconds <= 120 and first.megabytes <= 1000 and again.seconds <= 5

@@ -3,7 +3,7 @@
 import argparse
 import email.parser
 import email.utils
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,13 @@ def write_messages(messages: Iterable[tuple[bool, bytes]], folder: Path) -> list
         entries.append(Entry(is_spam, folder.absolute() / f"{number:05}"))
         entries[-1].path.write_bytes(raw)
     return entries
+
+
+def distinct_copies(entries: Sequence[Entry], count: int) -> Iterator[tuple[bool, bytes]]:
+    raws = [entry.path.read_bytes() for entry in entries]
+    for number in range(count):
+        turn, n = divmod(number, len(entries))
+        yield entries[n].is_spam, b"Cc: list%d@example.org\n%s\nCopy %d\n" % (turn, raws[n], number)
 
 
 def arrival(raw: bytes) -> int:

@@ -29,8 +29,10 @@ class Spamd:
         folder.mkdir()
         self.port, self.proxy_port, self.spamc_port, self.next_hop = (free_port() for _ in "1234")
         self._folder = folder
-        self._config = folder / "spamd.yaml"
-        self._config.write_text(
+        self.config, self.state, self.log = (
+            folder / name for name in ("spamd.yaml", "state", "log")
+        )
+        self.config.write_text(
             f"state_dir: state\nworkers: 1\nlisten:\n  milter: 127.0.0.1:{self.port}\n"
             f"  proxy: 127.0.0.1:{self.proxy_port}\n  spamc: 127.0.0.1:{self.spamc_port}\n"
             f"proxy:\n  next_hop: 127.0.0.1:{self.next_hop}\n"
@@ -39,22 +41,23 @@ class Spamd:
     def learn(self, entries: Sequence[Entry]) -> None:
         # Generated mail has arbitrary labels, and rightly fails the check. That still runs.
         index = write_index(entries, self._folder / "index")
-        _run(self._command("train", "--force", "--index", index))
+        _run(self.command("train", "--force", "--index", index))
 
     def score(self, entries: Sequence[Entry]) -> list[float]:
         index = write_index(entries, self._folder / "index")
-        lines = _run(self._command("score", "--json", "--index", index))
+        lines = _run(self.command("score", "--json", "--index", index))
         return [json.loads(line)["log_odds"] for line in lines]
 
     def time_scoring(self, entries: Sequence[Entry]) -> float:
         index = write_index(entries, self._folder / "index")
-        return _timed(self._command("score", "--index", index), "", len(entries))
+        return _timed(self.command("score", "--index", index), "", len(entries))
 
     @contextmanager
-    def serving(self) -> Iterator[int]:
+    def serving(self, prefix: Sequence[str] = ()) -> Iterator[int]:
         """Gives the worker's process id."""
-        log = self._folder / "log"
-        with _server(self._command("serve"), SERVER_CORE, log) as pid:
+        log = self.log
+        log.write_text("")
+        with _server([*prefix, *self.command("serve")], SERVER_CORE, log) as pid:
             _await_port(self.spamc_port, log)
             with socket.create_connection(("127.0.0.1", self.proxy_port)) as client:
                 client.recv(1)  # the worker's greeting
@@ -62,8 +65,8 @@ class Spamd:
         if "unscored" in log.read_text():
             raise RuntimeError("spamd has left mail unscored")
 
-    def _command(self, name: str, *arguments: object) -> list[object]:
-        return [sys.executable, "-m", "spamd", name, "-c", self._config, *arguments]
+    def command(self, name: str, *arguments: object) -> list[object]:
+        return [sys.executable, "-m", "spamd", name, "-c", self.config, *arguments]
 
 
 class Bogofilter:
@@ -191,6 +194,17 @@ def stock_proxy(next_hop: int) -> Iterator[int]:
             raise RuntimeError(f"aiosmtpd's proxy has failed: {faults!r}")
 
 
+@contextmanager
+def bare_milter(name: str) -> Iterator[int]:
+    """Gives its port."""
+    port = free_port()
+    with tempfile.NamedTemporaryFile() as log:
+        command = [sys.executable, Path(__file__).with_name("bare_milters.py"), name, port]
+        with _server(command, SERVER_CORE, Path(log.name)):
+            _await_port(port, Path(log.name))
+            yield port
+
+
 def _paths(entries: Sequence[Entry]) -> str:
     return "".join(f"{entry.path}\n" for entry in entries)
 
@@ -198,6 +212,16 @@ def _paths(entries: Sequence[Entry]) -> str:
 def use_all_cores() -> None:
     """For a process that times nothing. What it starts is then not pinned either."""
     os.sched_setaffinity(0, CORES)
+
+
+@contextmanager
+def on_all_cores() -> Iterator[None]:
+    before = os.sched_getaffinity(0)
+    use_all_cores()
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def pinned(command: Sequence[object], core: int) -> list[str]:

@@ -6,14 +6,16 @@ import random
 import re
 import statistics
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from bench.corpus import Entry
-from bench.filters import Rspamd, SpamAssassin, Spamd, smtp_sink, stock_proxy
+from bench.filters import Rspamd, SpamAssassin, Spamd, bare_milter, smtp_sink, stock_proxy
 from bench.load import Workload, by_milter, by_smtp, by_spamc, run_load
+from bench.modern import modern_mail
 from bench.tables import ROUNDS, heading, mark, row
 
-_COLUMNS = ("Ratio", "p99", "Generator busy", "Pass mark")
+_COLUMNS = ("Ratio", "p99", "Generator busy", "Target")
 _LARGE_BYTES = 25_000_000
 _LONG_LINE = re.compile(rb"(?m)^.{998}")
 
@@ -25,14 +27,46 @@ def time_milter(
 ) -> None:
     heading("Milter", "At once", "spamd", "rspamd", *_COLUMNS)
     for title, files, concurrency, least in (
-        ("The corpus", corpus, 16, 3),
+        ("The corpus", corpus, 16, 5),
         ("The corpus", corpus, 4, 0),
         ("The corpus", corpus, 1, 0),
-        ("Modern", modern, 16, 0),
-        ("Modern with 2 MB attached", heavy, 4, 0),
+        ("Modern", modern, 16, 5),
+        ("Modern with 2 MB attached", heavy, 4, 5),
     ):
         workloads = {each.port: by_milter(each.port, _read(files)) for each in (ours, peer)}
-        _compare(title, workloads, concurrency, least)
+        _compare(title, workloads, concurrency, least, latency_too=True)
+
+
+def time_protocol(corpus: Entries, modern: Entries, heavy: Entries) -> None:
+    heading("The milter protocol alone", "At once", "spamd", "pymilter", *_COLUMNS)
+    with bare_milter("spamd") as ours, bare_milter("pymilter") as peer:
+        for title, files, concurrency in (
+            ("The corpus", corpus, 16),
+            ("Modern", modern, 16),
+            ("Modern with 2 MB attached", heavy, 4),
+        ):
+            _compare(
+                title,
+                {port: by_milter(port, _read(files)) for port in (ours, peer)},
+                concurrency,
+                2,
+            )
+
+
+def growth_of_listeners(ours: Spamd) -> dict[str, list[float]]:
+    """The seconds for a modern message, and for one with ten times the text."""
+    sizes = [[modern_mail(number, rows=rows) for number in range(100)] for rows in (50, 500)]
+    with smtp_sink(ours.next_hop), ours.serving():
+        kinds = {
+            "Milter": (ours.port, partial(by_milter, ours.port)),
+            "Proxy": (ours.proxy_port, by_smtp),
+            "spamc CHECK": (ours.spamc_port, by_spamc),
+            "spamc REPORT": (ours.spamc_port, partial(by_spamc, verb=b"REPORT")),
+        }
+        return {
+            f"{name}, modern mail": [1 / run_load(port, make(each), 1).per_second for each in sizes]
+            for name, (port, make) in kinds.items()
+        }
 
 
 def time_proxy(ours: Spamd, corpus: Entries, modern: Entries, heavy: Entries) -> None:
@@ -74,7 +108,14 @@ def _read(entries: Entries) -> list[bytes]:
     return [entry.path.read_bytes() for entry in entries]
 
 
-def _compare(title: str, workloads: dict[int, Workload], concurrency: int, least: int) -> None:
+def _compare(
+    title: str,
+    workloads: dict[int, Workload],
+    concurrency: int,
+    least: int,
+    *,
+    latency_too: bool = False,
+) -> None:
     """`workloads` are by port: ours, then the peer's."""
     rounds = [[run_load(*each, concurrency) for each in workloads.items()] for _ in range(ROUNDS)]
     own, other = (
@@ -82,6 +123,9 @@ def _compare(title: str, workloads: dict[int, Workload], concurrency: int, least
         for loads in zip(*rounds, strict=True)
     )
     ratio = own.per_second / other.per_second
+    marks = [mark(f"{least}x", ratio >= least)]
+    if latency_too:
+        marks.append(mark("p99", own.p99_seconds * least <= other.p99_seconds))
     row(
         title,
         concurrency,
@@ -89,12 +133,12 @@ def _compare(title: str, workloads: dict[int, Workload], concurrency: int, least
         f"{ratio:.2f}x",
         f"{own.p99_seconds * 1000:.1f} against {other.p99_seconds * 1000:.1f} ms",
         f"{own.generator_busy:.0%}",
-        mark(f"{least}x", ratio >= least) if least else "",
+        "; ".join(marks) if least else "",
     )
 
 
 def _time_large(ours: Spamd, warm_up: list[bytes]) -> None:
-    heading("Through the proxy", "Time", "Memory added", "Pass mark")
+    heading("Through the proxy", "Time", "Memory added", "Target")
     for title, raw in _large_messages():
         workload = by_smtp([raw])
         with ours.serving() as worker:  # a new one, with no memory left over from the last

@@ -76,9 +76,10 @@ def by_smtp(messages: Sequence[bytes], per_connection: int = 1) -> Workload:
     return Workload(scripts, len(messages), _has_smtp_reply, b"QUIT\r\n")
 
 
-def by_spamc(messages: Sequence[bytes]) -> Workload:
-    request = b"CHECK SPAMC/1.5\r\nUser: nobody\r\nContent-length: %d\r\n\r\n%s"
-    return Workload([[request % (len(raw), raw)] for raw in messages], len(messages), _has_points)
+def by_spamc(messages: Sequence[bytes], verb: bytes = b"CHECK") -> Workload:
+    request = b"%s SPAMC/1.5\r\nUser: nobody\r\nContent-length: %d\r\n\r\n%s"
+    scripts = [[request % (verb, len(raw), raw)] for raw in messages]
+    return Workload(scripts, len(messages), _has_points)
 
 
 def run_load(port: int, workload: Workload, concurrency: int) -> Load:
@@ -146,4 +147,4 @@ def _has_smtp_reply(data: bytes) -> bool:
 def _has_points(data: bytes) -> bool:
     if b"\n" in data and not data.startswith(b"SPAMD/1.1 0 "):
         raise RuntimeError(f"the daemon answered {data!r}")
-    return data.endswith(b" / 5.0\r\n\r\n")
+    return b" / 5.0\r\n\r\n" in data

@@ -18,7 +18,7 @@ _ROW = (
 )
 
 
-def modern_mail(number: int, attachment_bytes: int = 0) -> bytes:
+def modern_mail(number: int, attachment_bytes: int = 0, rows: int = 50) -> bytes:
     chance = random.Random(number)
 
     def words(count: int) -> str:
@@ -28,12 +28,12 @@ def modern_mail(number: int, attachment_bytes: int = 0) -> bytes:
         return base64.urlsafe_b64encode(chance.randbytes(size)).decode()
 
     domain = f"{words(1)}{number % 300}.example"
-    texts = [words(25) for _ in range(50)]
-    rows = "".join(
+    texts = [words(25) for _ in range(rows)]
+    table = "".join(
         _ROW.format(domain=domain, image=token(12), text=text, token=token(180), label=words(2))
         for text in texts
     )
-    html = f"<html><head><style>{'.column{width:100%}' * 200}</style></head><table>{rows}</table>"
+    html = f"<html><head><style>{'.column{width:100%}' * 200}</style></head><table>{table}</table>"
     headers = [
         *(f"Received: from {token(6)}.{domain} by mx.example.org; 5 Jan 2026" for _ in range(6)),
         *(f"DKIM-Signature: v=1; d={domain}; s=k{n};\n\tb={token(256)}" for n in range(2)),

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
-from bench.corpus import Entry, arrival
-from bench.filters import CLIENT_CORE, SERVER_CORE, pinned
+from bench.corpus import Entry, arrival, distinct_copies
+from bench.filters import CLIENT_CORE, SERVER_CORE, on_all_cores
 from bench.maildirs import Mailbox
 from bench.modern import modern_mail
 from bench.simulation import USERS, Result, Site
@@ -45,11 +45,8 @@ class Timing:
 def time_runs(entries: Sequence[Entry], count: int, folder: Path) -> list[Timing]:
     """A first run over `count` distinct messages; one with nothing new; one after a report."""
     boxes = [Mailbox(folder / f"mail/user{n}/Maildir") for n in range(USERS)]
-    raws = [entry.path.read_bytes() for entry in entries]
-    for number in range(count):
-        turn, n = divmod(number, len(entries))
-        raw = b"Cc: list%d@example.org\n%s\nCopy %d\n" % (turn, raws[n], number)
-        boxes[number % USERS].deliver(raw, ".Junk" if entries[n].is_spam else "")
+    for number, (is_spam, raw) in enumerate(distinct_copies(entries, count)):
+        boxes[number % USERS].deliver(raw, ".Junk" if is_spam else "")
     config = folder / "spamd.yaml"
     config.write_text("state_dir: state\ntraining: {spam: [mail/*/Maildir], ham: [mail/*/Maildir]}")
     first, again = _train(config, count, "Published"), _train(config, count, "Nothing has changed")
@@ -58,10 +55,10 @@ def time_runs(entries: Sequence[Entry], count: int, folder: Path) -> list[Timing
 
 
 def _train(config: Path, count: int, result: str) -> Timing:
-    command = pinned([sys.executable, "-m", "spamd", "train", "-c", config], SERVER_CORE)
+    command = [sys.executable, "-m", "spamd", "train", "-c", config]
     os.sync()  # or the run would wait for the mail that was just written
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+    with on_all_cores(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
         output = run.stdout.read()
         _, _, usage = os.wait4(run.pid, 0)
     seconds = time.perf_counter() - start

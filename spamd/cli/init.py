@@ -9,7 +9,7 @@ from pathlib import Path
 from spamd.cli.terminal import PROGRAM, CommandError, add_config_option
 from spamd.config.load import SYSTEM_FILE, find_config, load_settings
 from spamd.config.settings import Settings
-from spamd.host.checks.postfix import position_of
+from spamd.host.checks.postfix import lacking_us
 from spamd.host.mail_store import MailStore, find_mail_store
 from spamd.host.postfix import Postfix, find_postfix
 from spamd.host.proposal import Proposal, as_yaml, propose
@@ -53,7 +53,11 @@ def run(arguments: argparse.Namespace) -> int:
         loaded = "" if store.has_sieve else " Its sieve plugin is not enabled yet."
         print(f"\nTo file spam, give Dovecot this rule, such as by sieve_before.{loaded}\n")
         names = store.junk_names
-        print(_SIEVE_RULE.format(printable("Junk" if "Junk" in names or not names else names[0])))
+        print(
+            _SIEVE_RULE.format(
+                printable(store.prefix + ("Junk" if "Junk" in names or not names else names[0]))
+            )
+        )
     return 0
 
 
@@ -135,6 +139,8 @@ def _connecting(settings: Settings, postfix: Postfix | None) -> Iterator[Step]:
     if not (postfix and milter):
         page = "proxy" if settings.listen.proxy else "spamc" if settings.listen.spamc else "postfix"
         yield f"Point your mail server at it, as {page}.md in the manual shows.", []
-    elif any(position_of(milter, postfix, each) is None for each in postfix.receivers()):
+    elif any(map(postfix.has_no_milters, lacking := lacking_us(milter, postfix))):
+        yield "Take no_milters out of Postfix's receive_override_options, and run init again.", []
+    elif lacking:
         purpose = "Add it to Postfix, after any other milters. While it is down, mail passes."
-        yield purpose, postfix.commands_to_add(milter)
+        yield purpose, postfix.commands_to_add(milter, lacking)

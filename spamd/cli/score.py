@@ -4,6 +4,9 @@ import argparse
 import gc
 import json
 import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec import Struct
 
 from spamd.classify.batches import batches
 from spamd.classify.model_file import ModelError
@@ -15,10 +18,14 @@ from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
+from spamd.parallel.tasks import in_parallel
 from spamd.state.models import load_model, model_folder
 from spamd.training.sources.index import IndexFileError, read_index
-from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files
-from spamd.training.sources.reading import read_messages
+from spamd.training.sources.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, list_files
+from spamd.training.sources.reading import Message, read_messages
+
+_FILES_A_TASK = 64
+_MANY_FILES = 512
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,25 +60,56 @@ def run(arguments: argparse.Namespace) -> int:
 
     skips = Skips()
     files = _files(paths, skips)
-    max_bytes = bytes_needed(settings.scan.limit_bytes)
-    messages = (m for file in files for m in read_messages(file, max_bytes, skips, only_mail=False))
-    line = _json_line if arguments.json else _text_line
-    envelope = Envelope()
+    scorer = _Scorer(mail_filter, _json_line if arguments.json else _text_line)
+    # Many files are read by those who score them. A few may be mboxes, which have to be split.
+    tasks: Iterable[Sequence[MailFile | Message]] = (
+        [files[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
+        if len(files) > _MANY_FILES
+        else batches(scorer.read(files, skips), _size)
+    )
     gc.freeze()  # or every full collection would search the modules and the list of files
     # Where the results go to the terminal, they show the progress themselves.
     with progress("Scoring", len(files), wanted=not sys.stdout.isatty()) as advance:
-        for batch in batches(messages, lambda message: len(message.raw)):
-            verdicts = mail_filter.decide([Submission(message.raw, envelope) for message in batch])
-            lines = []
-            for message, verdict in zip(batch, verdicts, strict=True):
-                if verdict.name == "unscored":
-                    skips(Skip(message.name, f"not scored: {verdict.reason}", is_failure=True))
-                else:
-                    lines.append(line(message.name, verdict))
-            sys.stdout.buffer.write(b"".join(lines))
+        for lines, skipped, share in in_parallel(scorer.score, tasks):
+            for skip in skipped:
+                skips(skip)
+            sys.stdout.buffer.write(lines)
             sys.stdout.buffer.flush()
-            advance(sum(message.share for message in batch))
+            advance(share)
     return skips.status
+
+
+class _Scorer(Struct, frozen=True):
+    filter: Filter
+    line: Callable[[str, Verdict], bytes]
+
+    def read(self, items: Iterable[MailFile | Message], on_skip: OnSkip) -> Iterator[Message]:
+        max_bytes = bytes_needed(self.filter.settings.scan.limit_bytes)
+        for item in items:
+            if isinstance(item, Message):
+                yield item
+            else:
+                yield from read_messages(item, max_bytes, on_skip, only_mail=False)
+
+    def score(self, items: Iterable[MailFile | Message]) -> tuple[bytes, list[Skip], float]:
+        """The output, what was skipped, and how many files that was."""
+        lines, share, envelope = [], 0.0, Envelope()
+        skipped: list[Skip] = []
+        for batch in batches(self.read(items, skipped.append), _size):
+            verdicts = self.filter.decide([Submission(message.raw, envelope) for message in batch])
+            for message, verdict in zip(batch, verdicts, strict=True):
+                share += message.share
+                if verdict.name == "unscored":
+                    skipped.append(
+                        Skip(message.name, f"not scored: {verdict.reason}", is_failure=True)
+                    )
+                else:
+                    lines.append(self.line(message.name, verdict))
+        return b"".join(lines), skipped, share
+
+
+def _size(message: Message) -> int:
+    return len(message.raw)
 
 
 def _files(paths: list[str], skips: Skips) -> list[MailFile]:

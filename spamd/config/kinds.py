@@ -12,8 +12,11 @@ def about(description: str, expects: str, **extra: Any) -> Meta:
 
 DAY = 86_400
 
+_HOST = r"(?a:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)"  # the resolver raises UnicodeError for others
 _PORT = r"(?:[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
-Address = Annotated[str, Meta(pattern=rf"^(?:unix:/[^\0]+|(?:[\w.-]+|\[[\w:.%]+\]):{_PORT})\Z")]
+Address = Annotated[
+    str, Meta(pattern=rf"^(?:unix:/[^\0]+|(?:{_HOST}|\[[\w:]+(?:[.%]\w+)*\]):{_PORT})\Z")
+]
 # Postfix takes a malformed reply for a failed milter, and would then let the spam in.
 Reply = Annotated[
     str,

@@ -9,9 +9,9 @@ import socket
 from contextlib import ExitStack, suppress
 
 from spamd.classify.model_file import map_model
-from spamd.config.settings import Settings
 from spamd.daemon.logs import use_log_format
 from spamd.filtering.filter import Filter
+from spamd.filtering.policy import Policy
 from spamd.state.models import ModelCopy
 
 
@@ -19,10 +19,10 @@ def channel() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
-def send_filter(end: socket.socket, settings: Settings, copy: ModelCopy | None) -> None:
-    """Both go as files in memory, as the settings may be too long for a message."""
+def send_filter(end: socket.socket, policy: Policy, copy: ModelCopy | None) -> None:
+    """Both go as files in memory. The policy has the settings, and may be slow to build."""
     with os.fdopen(os.memfd_create("spamd-settings"), "w+b") as file:
-        pickle.dump(settings, file)
+        pickle.dump(policy, file)
         file.seek(0)
         socket.send_fds(end, [b"."], [file.fileno(), *([copy.file.fileno()] if copy else [])])
 
@@ -37,8 +37,9 @@ def receive_filter(end: socket.socket) -> Filter | None:
         return None
     with ExitStack() as stack:
         settings, *model = (stack.enter_context(os.fdopen(each, "rb")) for each in descriptors)
+        policy = pickle.load(settings)
         mail_filter = Filter(
-            pickle.load(settings), map_model(model[0].fileno(), verify=False) if model else None
+            policy.settings, map_model(model[0].fileno(), verify=False) if model else None, policy
         )
     use_log_format(mail_filter.settings.log.format)
     with suppress(OSError):

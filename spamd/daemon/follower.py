@@ -9,8 +9,7 @@ from collections.abc import Callable
 from spamd.classify.model_file import ModelError
 from spamd.daemon.counters import COUNTERS
 from spamd.filtering.filter import Filter
-from spamd.state.files import replacing
-from spamd.state.models import model_folder, model_path, withdraw_model
+from spamd.state.models import is_withdrawn, model_folder, new_model, usable_model, withdraw_model
 from spamd.state.sharing import Offer, SharedModel, SharingError
 
 log = logging.getLogger(__name__)
@@ -46,22 +45,29 @@ class Follower:
         offer = self._store.offer()
         if not offer or offer == self._settled:
             return
-        if offer.model != (model.id if model else None):
-            self._take(offer, model_folder(settings))
+        folder = model_folder(settings)
+        kept = usable_model(folder)
+        is_new = offer.model != (kept.id if kept else None) or not (
+            offer.model or is_withdrawn(folder)
+        )
+        if (not is_new or self._take(offer, folder)) and offer.model != (
+            model.id if model else None
+        ):
+            os.kill(self._supervisor, signal.SIGHUP)
         self._settled = offer
 
-    def _take(self, offer: Offer, folder: str) -> None:
+    def _take(self, offer: Offer, folder: str) -> bool:
+        if not offer.model:
+            withdraw_model(folder)
+            return True
         try:
-            if offer.model:
-                with replacing(model_path(folder)) as file:
-                    log.info("fetched model %s", self._store.download(file))
-            else:
-                withdraw_model(folder)
+            with new_model(folder) as file:
+                log.info("fetched model %s", self._store.download(file))
         except ModelError as error:
             COUNTERS.add("refused_models")
             log.error("refusing model %s in the store: it %s", offer.model, error)
-        else:
-            os.kill(self._supervisor, signal.SIGHUP)
+            return False
+        return True
 
     def _note(self, fault: str) -> None:
         COUNTERS.set("store_up", float(not fault))

@@ -43,6 +43,10 @@ class MilterSession(Session):
         if not self._connection.in_message:
             self._socket.close()
 
+    @property
+    def is_sheddable(self) -> bool:
+        return self._connection.is_sheddable
+
     def _defer_message(self) -> bool:
         return self._connection.defer_message()
 

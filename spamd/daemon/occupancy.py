@@ -45,8 +45,9 @@ class Occupancy:
         self._bytes += size - before
         self.sessions[session] = size
         if size > before and self._bytes > limits.memory_mib << 20:
-            largest = max(self.sessions, key=self.sessions.__getitem__)
-            if self.sessions[largest] < self._bytes - _SMALL_BYTES:
+            sheddable = (each for each, held in self.sessions.items() if held and each.is_sheddable)
+            largest = max(sheddable, key=self.sessions.__getitem__, default=None)
+            if largest and self.sessions[largest] < self._bytes - _SMALL_BYTES:
                 self._bytes -= self.sessions[largest]
                 self.sessions[largest] = 0
                 largest.shed("its message is the largest, and limits.memory_mib is reached")

@@ -50,6 +50,11 @@ class Session(asyncio.Protocol):
         self._warn(f"{cause}; closing")
         self._socket.abort()
 
+    @property
+    def is_sheddable(self) -> bool:
+        """Not once its message is being scored or passed on."""
+        raise NotImplementedError
+
     def shed(self, cause: str) -> None:
         """Free the memory of the message, and have its sender try again."""
         COUNTERS.add("turned_away", self.listener)

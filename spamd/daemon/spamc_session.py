@@ -37,11 +37,8 @@ class SpamcSession(Session):
         self._note_traffic()
         if reader := self._reader:
             self._advance(partial(reader.receive, data))
-            self._hold(
-                reader.held_bytes
-                if self._reader or not self._is_answered
-                else self._socket.get_write_buffer_size()
-            )
+            if not self._is_answered:
+                self._hold(reader.held_bytes)
 
     def eof_received(self) -> bool:
         """Clients close their side, and then wait for the reply."""
@@ -55,6 +52,10 @@ class SpamcSession(Session):
     def finish(self) -> None:
         if self._is_answered or (self._reader and not self._reader.has_begun):
             self._socket.close()
+
+    @property
+    def is_sheddable(self) -> bool:
+        return bool(self._reader) or self._is_answered
 
     def _defer_message(self) -> bool:
         if not self._reader:
@@ -133,6 +134,9 @@ class SpamcSession(Session):
         if self._socket.is_closing():
             return
         self._socket.writelines(pieces)
+        self._hold(self._socket.get_write_buffer_size())
+        if self._socket.is_closing():
+            return
         if self._has_ended:
             self._socket.close()
         else:  # closing on bytes that are unread would reset the connection, and lose the reply

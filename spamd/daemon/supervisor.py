@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from spamd.classify.model_file import ModelError
-from spamd.config.cores import available_cores
 from spamd.config.load import ConfigError, load_settings
 from spamd.config.schema import all_settings
 from spamd.config.settings import MAX_WORKERS, Settings, Sharing
@@ -21,7 +20,9 @@ from spamd.daemon.logs import use_log_format
 from spamd.daemon.pool import Pool
 from spamd.daemon.proxy.loops import check_next_hop
 from spamd.filtering.filter import Filter
+from spamd.filtering.policy import Policy
 from spamd.mail.printable import printable
+from spamd.parallel.cores import available_cores
 from spamd.state.daemons import Presence, Serving, daemon_folder, last_reload_request
 from spamd.state.models import ModelCopy, NoModelError, WithdrawnError, copy_model, model_folder
 from spamd.state.owners import become_daemon
@@ -102,11 +103,15 @@ class Supervisor:
 
     def _reload(self, pool: Pool) -> None:
         systemd.notify_reloading()
+        # Whoever is the last to let go of a model waits while its memory is freed.
+        old_copy = self._copy
         has_failed = not all((self._load_settings(), self._load_model()))
         self._reloads += 1
         COUNTERS.add("reloads", "failed" if has_failed else "ok")
         COUNTERS.set("reload_failed", float(has_failed))
-        pool.update(lambda channel: control.send_filter(channel, self._settings, self._copy))
+        policy = Policy(self._settings)
+        pool.update(lambda channel: control.send_filter(channel, policy, self._copy))
+        del old_copy
         log.info("reloaded: %s", self._in_force())
         self._notify_ready()
 

@@ -4,7 +4,8 @@ import logging
 import math
 import traceback
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from spamd.classify.model import Model
 from spamd.classify.odds import probability_of
@@ -40,10 +41,12 @@ _NO_ENVELOPE = Submission(b"", Envelope())
 
 
 class Filter:
-    def __init__(self, settings: Settings, model: Model | None) -> None:
+    def __init__(
+        self, settings: Settings, model: Model | None, policy: Policy | None = None
+    ) -> None:
         self.settings = settings
         self.model = model
-        self.policy = Policy(settings)
+        self.policy = policy or Policy(settings)
 
     def decide(self, batch: Sequence[Submission]) -> list[Verdict]:
         """A verdict for each message in one of `batches`, whatever goes wrong."""

@@ -1,6 +1,7 @@
 """What the site's rules say about a message, whatever its score."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -21,14 +22,17 @@ from spamd.mail.message import Mail
 
 _NEVER = math.inf
 _ALWAYS_REACHABLE = frozenset(("postmaster", "abuse"))
-_ROUTING = frozenset('%!@"')
-"""Postfix may deliver victim%example.org@exempt.example to victim@example.org."""
+_PLAIN_ADDRESS = re.compile(
+    r"""(?:@[\w.,@-]++:)?("?)([\w.#$&'*+/=?^`{|}~-]{1,200}+)\1(?:(@[\w-]++(?>\.[\w-]++)*+)\.?)?"""
+)
+"""Postfix may deliver postmaster+<a@example.org>, or a%example.org@b.example, to a@example.org."""
+_MAX_ADDRESS_CHARS = 500  # a listener may have cut a longer one
 Rule = TypeVar("Rule")
 
 
 class Policy:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         exempt, thresholds = settings.exempt, settings.thresholds
         self._recipients = _by_key(dict.fromkeys(exempt.recipients, True))
         self._excluded = excluded_addresses(settings.training.exclude)
@@ -43,39 +47,37 @@ class Policy:
 
     def exemption(self, submission: Submission, mail: Mail | None) -> Reason | None:
         """The reason to pass the message unscored, if there is one."""
-        exempt, envelope = self._settings.exempt, submission.envelope
+        exempt, envelope = self.settings.exempt, submission.envelope
         if exempt.authenticated and envelope.login:
             return "authenticated"
         if exempt.local and envelope.is_local:
             return "local"
-        if (
-            envelope.recipients
-            and self._recipients
-            and all(map(self._is_exempt, envelope.recipients))
-        ):
+        is_listed = self._recipients and envelope.recipients and not envelope.has_more_recipients
+        if is_listed and all(self._is_exempt(_plain(each)) for each in envelope.recipients):
             return "recipient"
-        # spamc's client is the mail server, and sendmail(1) only poses as 127.0.0.1.
-        has_client = submission.listener != "spamc" and not envelope.is_local
-        client = envelope.client_address if has_client else ""
+        # sendmail(1) only poses as 127.0.0.1.
+        client = "" if envelope.is_relayed or envelope.is_local else envelope.client_address
         if client in self._networks:
             return "network"
-        if exempt.senders and self._is_sender_proven(envelope.sender, client, mail):
+        if exempt.senders and self._is_sender_proven(_plain(envelope.sender), client, mail):
             return "sender"
         return None
 
     def reject_threshold(self, submission: Submission) -> float:
         """From this on, every recipient would have the message rejected. It may be infinite."""
-        settings, listener = self._settings, submission.listener
+        settings, listener = self.settings, submission.listener
         if listener != "milter" and settings.reject.action == "quarantine":
             return _NEVER
         if listener == "proxy" and settings.proxy.position == "after-queue":
             return _NEVER
-        thresholds = map(self._threshold_of, submission.envelope.recipients)
+        if submission.envelope.has_more_recipients:
+            return _NEVER
+        thresholds = (self._threshold_of(_plain(each)) for each in submission.envelope.recipients)
         return max(thresholds, default=_or_never(settings.thresholds.reject))
 
     def is_collected(self, envelope: Envelope, verdict: Verdict) -> bool:
         """Whether `training.collect` may take the message for ham, should nobody report it."""
-        training = self._settings.training
+        training = self.settings.training
         return (
             training.collect
             and bool(envelope.recipients)  # or `exclude` and the report addresses could not apply
@@ -92,7 +94,7 @@ class Policy:
             return _NEVER
         return (
             *_rules_for(recipient, self._thresholds),
-            _or_never(self._settings.thresholds.reject),
+            _or_never(self.settings.thresholds.reject),
         )[0]
 
     def _is_exempt(self, recipient: str) -> bool:
@@ -107,10 +109,10 @@ class Policy:
     def _is_sender_proven(self, sender: str, client: str, mail: Mail | None) -> bool:
         if any(client in networks for networks in _rules_for(sender, self._sender_networks)):
             return True
-        server = self._settings.training.authserv_id
+        server = self.settings.training.authserv_id
         if not (self._sender_methods and mail and mail.authentication and server):
             return False
-        author = author_of(mail)
+        author = _plain(author_of(mail))
         return any(
             has_passed(mail, server, method, address)
             for method, address in (("dmarc", author), ("dkim", author), ("spf", sender))
@@ -126,9 +128,13 @@ def _by_key(rules: Mapping[str, Rule]) -> dict[str, Rule]:
     return {address_key(name): rule for name, rule in rules.items()}
 
 
+def _plain(address: str) -> str:
+    """Without a route, needless quotes and a final dot. Empty if it could mean another mailbox."""
+    found = _PLAIN_ADDRESS.fullmatch(address) if len(address) < _MAX_ADDRESS_CHARS else None
+    return f"{found[2]}{found[3] or ''}".lower() if found else ""
+
+
 def _rules_for(address: str, rules: Mapping[str, Rule]) -> list[Rule]:
-    """That of the address, that of the same without its +detail, and that of its domain."""
-    local, _, domain = address.lower().rpartition("@")
-    if not (rules and local and _ROUTING.isdisjoint(local)):
-        return []
-    return [rules[key] for key in (*spellings(address)[:2], f"@{domain}") if key in rules]
+    """That of a plain address, that of the same without its +detail, and that of its domain."""
+    keys = (*spellings(address)[:2], f"@{address.partition('@')[2]}")
+    return [rules[key] for key in keys if key in rules]

@@ -1,9 +1,11 @@
 """What is to happen to a message, and the headers that say so."""
 
 import math
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from spamd.classify.odds import log_odds_of
 
@@ -33,8 +35,7 @@ class Action(Enum):
     REFUSE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True, gc=False):
     name: VerdictName
     action: Action
     add_headers: tuple[tuple[str, str], ...]

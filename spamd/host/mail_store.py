@@ -10,6 +10,7 @@ from spamd.host.programs import output_of
 _VARIABLE = re.compile(r"%(?:\{[^}]*\}|[-\d.A-Z]*[a-z])")
 _HOME = re.compile(r"\bhome ?= ?(/(?>%\{[^}]*\}|\S)*)")
 _JUNK = re.compile(r'mailbox "?([^"{\n]+?)"? \{[^{}]*special_use = [^\n]*\\Junk')
+_INBOX_PREFIX = re.compile(r"\n  inbox = yes\n(?: .*\n)*?  prefix = (\S*)")
 _SIEVE = re.compile(r"mail_plugins (?:= [^\n]*|\{[^}]*)\bsieve\b")
 _USUAL_HOMES = (
     "/home/*",
@@ -33,6 +34,8 @@ class MailStore:
     """Those that lie outside the mailboxes."""
     junk_names: list[str] = field(default_factory=list)
     has_sieve: bool = False
+    prefix: str = ""
+    """Of the names of a user's folders, such as INBOX and a dot."""
 
 
 def find_mail_store(postfix: Postfix | None) -> MailStore:
@@ -53,6 +56,11 @@ def _by_dovecot(configuration: str) -> MailStore | None:
     if not location:
         return None
     kind, path, *options = [*_as_pattern(location).split(":"), ""]
+    if kind.startswith(("/", "~")):  # Dovecot tells the format by what it finds
+        kind, path = (
+            "maildir" if "maildir" in kind.lower() or glob.glob(f"{kind}/cur") else "mbox",
+            kind,
+        )
     homes = _HOME.findall(configuration.replace("mail_home", "home"))
     homes = [_as_pattern(home).rstrip("/") for home in homes]
     is_readable = kind in ("maildir", "mbox")
@@ -64,6 +72,7 @@ def _by_dovecot(configuration: str) -> MailStore | None:
         inboxes if is_readable else [],
         _JUNK.findall(configuration),
         bool(_SIEVE.search(configuration)),
+        "".join(_INBOX_PREFIX.findall(configuration)[:1]),
     )
 
 

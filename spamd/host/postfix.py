@@ -41,11 +41,14 @@ class Postfix:
         servers = [service for service in self.services if service.command == "smtpd"]
         return [each for each in servers if _SMTP_PORT.fullmatch(each.name)] or servers
 
-    def milters(self, service: Service) -> list[str]:
+    def has_no_milters(self, service: Service) -> bool:
+        return "no_milters" in self.value("receive_override_options", service)
+
+    def milters(self, service: Service, setting: str = "smtpd_milters") -> list[str]:
         """Their addresses, in order."""
-        if "no_milters" in self.value("receive_override_options", service):
+        if setting == "smtpd_milters" and self.has_no_milters(service):
             return []
-        items = _LIST_ITEM.findall(self.value("smtpd_milters", service))
+        items = _LIST_ITEM.findall(self.value(setting, service))
         return [words[0] for item in items if (words := _LIST_ITEM.findall(item.strip("{}")))]
 
     def address_in_our_terms(self, endpoint: str, service: Service) -> str:
@@ -64,10 +67,9 @@ class Postfix:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return f"inet:[{host}]:{port}" if ":" in host else f"inet:{host}:{port}"
 
-    def commands_to_add(self, address: str) -> list[str]:
+    def commands_to_add(self, address: str, receivers: list[Service]) -> list[str]:
         """Puts our milter after the others, whose default action stays as it is."""
         ours = f"{{ {self.endpoint_for(address)}, default_action=accept }}"
-        receivers = self.receivers()
         own_lists = [each.name for each in receivers if "smtpd_milters" in each.overrides]
         commands = []
         if len(own_lists) < len(receivers) or not receivers:

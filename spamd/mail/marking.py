@@ -21,11 +21,12 @@ def marked(
     line_end = "\r\n" if raw.endswith(b"\r\n", start, raw.find(b"\n", start) + 1) else "\n"
     added = "".join([f"{name}: {value}{line_end}" for name, value in add])
     kept = _fields_named(remove).sub(b"", b"\n" + raw[start:end])
-    if subject_tag and (subject := _SUBJECT.search(kept)):
+    is_indented = _INDENT.match(raw, start)  # then all of it is the body
+    if subject_tag and not is_indented and (subject := _SUBJECT.search(kept)):
         kept = kept[: subject.end()] + tagged(kept[subject.end() :], subject_tag)
     elif subject_tag:
         added += f"Subject: {subject_tag}{line_end}"
-    if _INDENT.match(raw, start):
+    if is_indented:
         added += line_end  # as Postfix does, or that line would continue our last header
     return b"".join((raw[:start], added.encode(), kept[1:])), memoryview(raw)[end:]
 

@@ -46,14 +46,20 @@ def model_path(state_dir: str) -> Path:
     return Path(state_dir, "model")
 
 
+@contextmanager
+def new_model(state_dir: str) -> Iterator[IO[bytes]]:
+    with replacing(model_path(state_dir)) as file:
+        yield file
+    _withdrawn_path(state_dir).unlink(missing_ok=True)
+
+
 def publish_model(model: Model, state_dir: str, labelled_at: int) -> Model:
     """Replace the published model in one step. The caller holds the training lock."""
-    with replacing(model_path(state_dir)) as file:
+    with new_model(state_dir) as file:
         write_model(model, file)
         written = map_model(file.fileno())
         os.fsync(file.fileno())
         keep_model(state_dir, file.name, written.id, labelled_at)
-    _withdrawn_path(state_dir).unlink(missing_ok=True)
     thin_out(state_dir, but=written.id)
     return written
 

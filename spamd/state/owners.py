@@ -18,13 +18,13 @@ _CAP_DAC_READ_SEARCH = 1 << 2
 def become_trainer(state_dir: str) -> None:
     """Like the trainer's unit, it may still read every file."""
     if not os.geteuid():
-        _restore_service_folders(state_dir)
+        _provide_folders(state_dir)
         _become_owner(Path(state_dir), reads_all=True)
 
 
 def become_daemon(state_dir: str) -> None:
     if not os.geteuid():
-        _restore_service_folders(state_dir)
+        _provide_folders(state_dir)
         _become_owner(daemon_folder(state_dir), reads_all=False)
 
 
@@ -59,16 +59,29 @@ def _become_owner(folder: Path, *, reads_all: bool) -> None:
             become(status.st_uid, status.st_gid, reads_all=reads_all)
 
 
-def _restore_service_folders(state_dir: str) -> None:
+def _provide_folders(state_dir: str) -> None:
     """For a sysadmin who has deleted them to start afresh."""
-    if os.path.normpath(state_dir) != Settings().state_dir or os.path.lexists(state_dir):
-        return
+    state, own = Path(state_dir), daemon_folder(state_dir)
+    trainer, daemon = _ids_of(TRAINER), _ids_of(DAEMON)
+    if trainer and state == Path(Settings().state_dir):
+        _make(state, 0o750, trainer)
+    with suppress(FileNotFoundError):
+        owner = state.stat().st_uid, state.stat().st_gid
+        if owner[0]:
+            _make(own, 0o770, daemon if daemon and owner == trainer else owner)
+
+
+def _ids_of(name: str) -> tuple[int, int] | None:
     with suppress(KeyError):
-        trainer, daemon = pwd.getpwnam(TRAINER), pwd.getpwnam(DAEMON)
-        daemon_folder(state_dir).mkdir(parents=True)
-        for path, user, mode in (
-            (daemon_folder(state_dir), daemon, 0o770),
-            (Path(state_dir), trainer, 0o750),
-        ):
-            path.chmod(mode)
-            os.chown(path, user.pw_uid, user.pw_gid)
+        user = pwd.getpwnam(name)
+        return user.pw_uid, user.pw_gid
+    return None
+
+
+def _make(folder: Path, mode: int, owner: tuple[int, int]) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir(0o700)
+        descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+        os.fchmod(descriptor, mode)
+        os.fchown(descriptor, *owner)
+        os.close(descriptor)

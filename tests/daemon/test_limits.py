@@ -4,6 +4,7 @@ import os
 import resource
 import smtplib
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -121,3 +122,12 @@ def test_a_worker_that_runs_out_of_descriptors_recovers(site):
             connect(stack, site.port)
         assert not is_served(site)
     wait_for(lambda: is_served(site), site.log)
+
+
+def test_no_large_message_passes_unscored_for_want_of_memory(site):
+    site.configure(limits={"memory_mib": 5})
+    site.serve()
+    with ThreadPoolExecutor(8) as threads:
+        outcomes = list(threads.map(site.send, [LARGE] * 40))
+    assert {bool(each.headers) or each.refusal[:3] for each in outcomes} <= {True, "451"}
+    assert any(each.headers for each in outcomes)

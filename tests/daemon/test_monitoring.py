@@ -1,6 +1,5 @@
 """Metrics, health, the forms of the log, and workers that hang."""
 
-import dataclasses
 import json
 import os
 import re
@@ -11,6 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
 from tests.site import ENVELOPE, HAM, ROOT, SPAM, wait_for
 
@@ -25,8 +25,8 @@ def test_metrics_are_summed_over_workers_and_outlive_them(site):
     site.serve()
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(site.send, [HAM] * 40 + [SPAM] * 20))
-    site.send(SPAM, dataclasses.replace(ENVELOPE, recipients=("a@strict.example",)))
-    site.send(SPAM, dataclasses.replace(ENVELOPE, login="alice"))
+    site.send(SPAM, replace(ENVELOPE, recipients=("a@strict.example",)))
+    site.send(SPAM, replace(ENVELOPE, login="alice"))
     site.ask(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%s" % (len(HAM), HAM))
     for pid in site.workers():
         os.kill(pid, signal.SIGKILL)
@@ -105,7 +105,7 @@ def test_alerts_fire_when_they_should():
 def test_json_log_has_one_object_a_line_which_a_sender_cannot_break(site):
     site.configure(log={"format": "json"})
     site.serve()
-    site.send(SPAM, dataclasses.replace(ENVELOPE, sender='a"\n,"verdict":"ham\x1b'))
+    site.send(SPAM, replace(ENVELOPE, sender='a"\n,"verdict":"ham\x1b'))
     site.await_log('"event":"message"')
     ready, message = map(json.loads, site.log().splitlines())
     assert (ready["level"], ready["text"][:6]) == ("info", "ready:")

@@ -117,6 +117,10 @@ def test_a_daemon_starts_from_its_copy_while_the_store_is_down(trainer, follower
     follower.serve()
     await_model([follower], model)
     assert not follower.check("model", "sharing", "listeners", "sources")["failed"]
+    (follower.state / "daemon/model").write_bytes(b"damaged")
+    trainer.train()
+    follower.await_log("fetched model", 2)
+    wait_for(lambda: "is sound" in follower.check("model")["ok"], follower.log)
     follower.stop()
     store.stop()
     follower.serve()

@@ -1,7 +1,7 @@
 import base64
-import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
 from spamd.config.load import ConfigError, load_settings
 from spamd.filtering.filter import GTUBE, Filter
@@ -35,7 +35,7 @@ def decide(folder, trained_state):
     def run(raw=SPAM, rules=RULES, listener="milter", has_model=True, **envelope):
         (folder / "spamd.yaml").write_text(rules)
         model = load_model(str(trained_state)) if has_model else None
-        submission = Submission(raw, dataclasses.replace(ENVELOPE, **envelope), listener=listener)
+        submission = Submission(raw, replace(ENVELOPE, **envelope), listener=listener)
         (verdict,) = Filter(load_settings(folder / "spamd.yaml"), model).decide([submission])
         return verdict.reason or verdict.name
 
@@ -61,6 +61,9 @@ def decide(folder, trained_state):
         ("example.org!a@open.example", "reject"),
         ('"a@example.org"@open.example', "reject"),
         ("open.example", "reject"),
+        ("postmaster+<a@example.org>", "reject"),
+        ("a(@open.example", "reject"),
+        ('sales@example.org. "sales"@example.org @b.example:sales@example.org', "recipient"),
     ],
 )
 def test_mail_is_rejected_or_exempt_only_if_it_is_so_for_all(decide, recipients, outcome):
@@ -75,8 +78,9 @@ def test_mail_is_rejected_or_exempt_only_if_it_is_so_for_all(decide, recipients,
         ({"client_address": "2001:db8:1::1"}, "network"),
         ({"client_address": "198.51.101.7"}, "reject"),
         ({"client_address": "unknown"}, "reject"),
-        ({"client_address": "198.51.100.7", "listener": "spamc"}, "reject"),
+        ({"client_address": "198.51.100.7", "is_relayed": True}, "reject"),
         ({"is_local": True}, "local"),
+        ({"recipients": ("sales@example.org",), "has_more_recipients": True}, "spam"),
         ({"sender": "Billing@partner.example", "client_address": "203.0.113.15"}, "sender"),
         ({"sender": "billing@partner.example", "client_address": "203.0.113.16"}, "reject"),
         ({"sender": "other@partner.example", "client_address": "203.0.113.15"}, "reject"),
@@ -100,6 +104,8 @@ DKIM = "mx.example.org;\n\tdkim=fail header.d=x.example;\n\tdkim = pass header.d
         ("Friend <friend@free.example>", [DKIM], True),
         ("a@x.example", ["mx.example.org; spf=pass smtp.mailfrom=bounce@shop.example"], True),
         ("a@bank.example", [], False),
+        ("<friend@free.example>" + " " * 2000 + ", <evil@free.example>", [DKIM], False),
+        ("a@bank.example", [DMARC.replace("p=reject", "x" * (2008 - len(DMARC))) + ".evil"], False),
         ("a@bank.example", ["mx.example.org; dmarc=fail header.from=bank.example", DMARC], False),
         ("a@bank.example", [DMARC.replace("mx.", "mx2.")], False),
         ("a@bank.example", [DMARC + ".evil.example"], False),
@@ -151,6 +157,7 @@ def test_gtube_is_spam_with_no_model_from_anybody_and_in_base64(decide):
         ("thresholds: {reject_for: {a.example: 0.5}}", r"@a.example \(0.5\) is below"),
         ("thresholds: {reject_for: {a.example: 1, '@A.example': 1}}", "has @a.example twice"),
         ("thresholds: {reject_for: {a.example: 99}}", 'not "a.example": "99"'),
+        ("proxy: {next_hop: 'mail..example.org:25'}", "must be host:port"),
         ("headers: {subject_tag: [SPAM]}", "in quotes"),
         ("sharing: {role: follow, url: 'redis://:secret@host'}", r"no password.*:\.\.\.@host"),
     ],

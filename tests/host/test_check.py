@@ -1,5 +1,6 @@
 """`spamd check` without the service. tests/deploy has the faults of an installed one."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -89,3 +90,23 @@ def test_bash_completes_commands_and_options():
         "check",
         "--dry-run",
     ]
+
+
+def test_a_filter_that_makes_all_mail_local_is_named(site, postfix):
+    postfix.configure(site.port, non_smtpd_milters="$smtpd_milters", content_filter="other:")
+    postfix.tool(
+        "postconf", "-M", "other/unix=other unix - n n - - pipe user=nobody argv=/bin/true"
+    )
+    assert "loses its verdict | set exempt.local: false" in site.check("postfix")["failed"]
+    postfix.configure(site.port, receive_override_options="no_milters")
+    assert "take no_milters out" in site.check("postfix")["failed"]
+
+
+@pytest.mark.skipif(os.geteuid(), reason="it takes root")
+def test_root_serves_and_trains_as_the_owner_of_the_state(site):
+    subprocess.run(["chown", "-R", "nobody:", site.state], check=True)
+    site.start()
+    site.await_log("ready:")
+    site.report(SPAM)
+    assert {path.owner() for path in site.state.rglob("*")} == {"nobody"}
+    assert "Uid:\t0" not in Path(f"/proc/{site.daemon.pid}/status").read_text()

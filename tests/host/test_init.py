@@ -84,6 +84,7 @@ def test_a_list_of_milters_in_master_cf_is_extended_there(init, postfix):
     "dovecot",
     [
         "mail_location = maildir:HERE/vmail/%d/%n/Maildir:INDEX=/tmp",
+        "mail_location = HERE/vmail/%d/%n/Maildir",
         "mail_home = HERE/vmail/%Ld/%{username}\nmail_location = maildir:~/Maildir",
         "mail_location = maildir:%h/Maildir\n"
         "userdb {\ndriver = static\nargs = uid=1 home=HERE/vmail/%d/%n\n}",
@@ -94,14 +95,17 @@ def test_virtual_users_and_their_junk_are_found(init, new_site, dovecot):
         for raw in example_mail("ham", range(30)):
             new_site.mailbox(user).deliver(raw)
         Mailbox(new_site.mailbox(user).root / f".{junk}").deliver(SPAM)
-    special = "\nnamespace inbox {\ninbox = yes\nmailbox Rubbish {\nspecial_use = \\Junk\n}\n}\n"
+    special = (
+        "\nnamespace inbox {\ninbox = yes\nprefix = INBOX.\n"
+        "mailbox Rubbish {\nspecial_use = \\Junk\n}\n}\n"
+    )
     output, settings = init(dovecot + special)
     assert settings.training.ham == (f"{new_site.folder}/vmail/*/*/Maildir",)
     assert settings.training.junk_names == ("Rubbish",)
     assert "Junk:     2 messages in 2 folders" in output
     assert "Ham:      60 messages in 2 folders" in output
     assert "It needs 48 more spam" in output
-    assert 'fileinto :create "Rubbish"' in output
+    assert 'fileinto :create "INBOX.Rubbish"' in output
     assert "collect" not in output + new_site.config.read_text()
 
 

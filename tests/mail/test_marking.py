@@ -35,3 +35,8 @@ def test_nothing_else_changes_and_neither_does_the_score(bits):
     raw = b"".join(bits)
     assert canonical(mark(raw)) == canonical(raw)
     assert mark(raw).removesuffix(raw).split() == OURS.split()
+
+
+def test_a_subject_below_an_indented_first_line_is_in_the_body_and_gets_no_tag():
+    raw = b" indented\nSubject: text\n"
+    assert b"".join(marked(raw, (), ("X-Spam-Verdict",), "[SPAM]")) == b"Subject: [SPAM]\n\n" + raw

@@ -15,7 +15,7 @@ from spamd.daemon.listeners import resolve
 def check_next_hop(proxy: Proxy, listen: Listen, config_file: Path | None) -> None:
     """Raises ConfigError. Names are looked up, so the commands that only read settings do not."""
     for name, address in listen.addresses().items() if listen.proxy else ():
-        with suppress(OSError):  # a name that does not resolve now may do so later
+        with suppress(OSError, UnicodeError):  # a name that does not resolve now may do so later
             if reaches(proxy.next_hop, address):
                 raise ConfigError(
                     f"{config_file}: proxy.next_hop ({proxy.next_hop}) is our own listen.{name} "

@@ -53,6 +53,8 @@ class _Transaction:
     recipients: list[str] = field(default_factory=list)
     is_deferred: bool = False
     """After a 4xx, the commands that were sent ahead must not get a 5xx for their order."""
+    is_received: bool = False
+    """As far as it is kept. From here on, closing could have it delivered twice."""
 
 
 class ProxySession(Session, SMTP):
@@ -121,6 +123,10 @@ class ProxySession(Session, SMTP):
         if self._transaction.sender is None and not self._socket.is_closing():
             self._socket.write(_CLOSING)
             self._socket.close()
+
+    @property
+    def is_sheddable(self) -> bool:
+        return not self._transaction.is_received
 
     def drop(self, cause: str) -> None:
         if not self._socket.is_closing():
@@ -231,6 +237,7 @@ class ProxySession(Session, SMTP):
     async def _filter(self, upload: Upload) -> Reply:
         max_bytes = bytes_needed(self.settings.scan.limit_bytes)
         raw = await upload.beginning(max_bytes)
+        self._transaction.is_received = True
         if not upload.has_ended and blank_line(raw) == len(raw):  # forged lines may be yet to come
             self._warn(f"a header block is over the limit of {max_bytes:,} bytes; answering 451")
             return own_reply("451 4.3.4 The header of the message is too long")
@@ -265,7 +272,17 @@ class ProxySession(Session, SMTP):
         source = xforward.value_of(transaction.attributes, b"SOURCE")
         is_local = source.upper() == "LOCAL" and not address
         sender = transaction.sender or ""
-        return Envelope(queue_id, name, address, helo, "", sender, recipients, is_local)
+        return Envelope(
+            queue_id,
+            name,
+            address,
+            helo,
+            "",
+            sender,
+            recipients,
+            is_local=is_local,
+            is_relayed=not transaction.attributes,
+        )
 
     async def _greet(self, hostname: str | None) -> bool:
         if not hostname:

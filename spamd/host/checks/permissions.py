@@ -13,7 +13,7 @@ from spamd.host.checks.users import User
 from spamd.host.units import is_service
 from spamd.state.daemons import daemon_folder
 from spamd.state.models import model_folder, model_path
-from spamd.state.owners import TRAINER
+from spamd.state.owners import DAEMON, TRAINER
 from spamd.state.spool import COLLECTED, TOLD
 from spamd.training.store.database import database_path
 
@@ -41,6 +41,13 @@ def check_permissions(installation: Installation) -> Iterator[Finding]:
     if is_service(installation.config_file) and str(trainer) != TRAINER:
         mend = f"run: chown {TRAINER}: {shlex.quote(str(state))}"
         faults.append(Finding("failed", f"{state} belongs to {trainer}, not to {TRAINER}", mend))
+    own = daemon_folder(str(state))
+    if state.stat().st_uid and own.exists() and not own.stat().st_uid:
+        heir = DAEMON if str(trainer) == TRAINER else trainer
+        mend = f"run: chown -R {heir}: {shlex.quote(str(own))}"
+        faults.append(
+            Finding("failed", f"{own} belongs to root, so the daemon would stay root", mend)
+        )
     yield from faults or [
         Finding("ok", f"the trainer ({trainer}) and the daemon ({daemon}) can use their files")
     ]

@@ -34,6 +34,8 @@ def check_postfix(installation: Installation) -> Iterator[Finding]:
         uses = {name: findings for name, findings in behind.items() if findings} or uses
     for findings in uses.values():
         yield from findings
+    for service in postfix.receivers():
+        yield from _resubmission(settings, postfix, service)
     unfiltered = [name for name, findings in uses.items() if not findings]
     if unfiltered or not uses:
         text = f"{', '.join(unfiltered) or 'it'} does not point at us, so its mail is not filtered"
@@ -42,12 +44,18 @@ def check_postfix(installation: Installation) -> Iterator[Finding]:
         )
 
 
-def position_of(address: str, postfix: Postfix, service: Service) -> int | None:
+def position_of(
+    address: str, postfix: Postfix, service: Service, setting: str = "smtpd_milters"
+) -> int | None:
     """Of our milter among those of this service."""
-    for position, endpoint in enumerate(postfix.milters(service)):
+    for position, endpoint in enumerate(postfix.milters(service, setting)):
         if _is_ours(postfix.address_in_our_terms(endpoint, service), address):
             return position
     return None
+
+
+def lacking_us(address: str, postfix: Postfix) -> list[Service]:
+    return [each for each in postfix.receivers() if position_of(address, postfix, each) is None]
 
 
 def _behind_a_filter(postfix: Postfix) -> list[Service]:
@@ -68,7 +76,10 @@ def _how_to_add(postfix: Postfix, settings: Settings) -> str:
         and any(each.is_chrooted for each in postfix.receivers())
     ):
         return f"move listen.milter below {postfix.queue}, since Postfix is chrooted there"
-    return f"run: {' && '.join(postfix.commands_to_add(milter))}"
+    lacking = lacking_us(milter, postfix)
+    if any(postfix.has_no_milters(each) for each in lacking):
+        return "take no_milters out of its receive_override_options"
+    return f"run: {' && '.join(postfix.commands_to_add(milter, lacking))}"
 
 
 def _use_by(service: Service, postfix: Postfix, settings: Settings) -> Iterator[Finding]:
@@ -157,16 +168,40 @@ def _exemptions(
     has_policy = any(
         "check_policy_service" in postfix.value(name, service) for name in restrictions
     )
-    for sender, proofs in settings.exempt.senders.items():
-        for method in filter(METHODS.__contains__, map(str.lower, proofs)):
-            if not (earlier_milters or (method == "spf" and has_policy)):
-                text = (
-                    f"exempt.senders {sender} can never match by {method}, unless it is forged: "
-                    f"in {service.name}, nothing before us writes Authentication-Results"
-                )
-                yield Finding(
-                    "failed", text, "put OpenDMARC or the like before us, or give a network"
-                )
+    vouched = [
+        (f"exempt.senders {sender}", method)
+        for sender, proofs in settings.exempt.senders.items()
+        for method in map(str.lower, proofs)
+        if method in METHODS
+    ]
+    unmatched = [
+        each for each in vouched if not (earlier_milters or (each[1] == "spf" and has_policy))
+    ]
+    for name, method in unmatched:
+        text = (
+            f"{name} can never match by {method}, unless it is forged: "
+            f"in {service.name}, nothing before us writes Authentication-Results"
+        )
+        yield Finding("failed", text, "put OpenDMARC or the like before us, or give a network")
+    if vouched and not unmatched:
+        server = settings.training.authserv_id
+        text = (
+            f"exempt.senders trusts that what comes before us in {service.name} vouches for senders"
+        )
+        yield Finding(
+            "note",
+            text,
+            f'see that the topmost Authentication-Results of any mail is "{server}; ..."',
+        )
+
+
+def _resubmission(settings: Settings, postfix: Postfix, service: Service) -> Iterator[Finding]:
+    """A pipe filter hands its mail back with sendmail(1), and we would take it for local."""
+    milter, transport = settings.listen.milter, _target("content_filter", postfix, service)[0]
+    again = milter and position_of(milter, postfix, service, "non_smtpd_milters") is not None
+    if again and settings.exempt.local and transport.command == "pipe":
+        text = f"mail from {transport.name} returns by non_smtpd_milters, and loses its verdict"
+        yield Finding("failed", text, "set exempt.local: false, or take us out of that list")
 
 
 def _without_clients(settings: Settings, transport: Service) -> Iterator[Finding]:

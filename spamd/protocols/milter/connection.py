@@ -20,6 +20,7 @@ _FLAGS = (
 )
 _LOCALHOST = ("127.0.0.1", "::1")
 """Mail from sendmail(1) poses as from here, and from port 0, which no SMTP client has."""
+_USUAL_PACKET_BYTES = 128 << 10  # no mail server holds us to more, outside a message
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
 _TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
@@ -58,12 +59,16 @@ class MilterConnection:
         message = self._transaction.held_bytes if self._transaction else 0
         return message + len(self._buffer) + sum(map(len, self._macros.values()))
 
+    @property
+    def is_sheddable(self) -> bool:
+        has_message = bool(self._transaction and self._transaction.held_bytes)
+        return not self._paused and (has_message or self.held_bytes > _USUAL_PACKET_BYTES)
+
     def defer_message(self) -> bool:
-        """Free it, and answer its end with a 451. False if that is not where the memory is."""
-        transaction = self._transaction
-        if self._paused or not transaction or 2 * transaction.held_bytes < self.held_bytes:
+        """Free it, and answer its end with a 451. False if there is none to free."""
+        if not (self._transaction and self._transaction.held_bytes):
             return False
-        transaction.discard()
+        self._transaction.discard()
         return True
 
     def receive(self, data: bytes) -> list[Event]:
@@ -192,7 +197,8 @@ class MilterConnection:
             macro(b"{auth_authen}", macros),
             transaction.sender,
             tuple(transaction.recipients),
-            self._is_local,
+            is_local=self._is_local,
+            has_more_recipients=transaction.has_more_recipients,
         )
         return Submission(transaction.take_message(), envelope, transaction.all_copies())
 

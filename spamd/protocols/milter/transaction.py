@@ -18,7 +18,7 @@ class Transaction:
         self.recipients: list[str] = []
         self.subject: tuple[bytes, bytes] | None = None
         """The name and the value of the first."""
-        self.is_discarded = False
+        self.is_discarded = self.has_more_recipients = False
         self._room = self._max_bytes = max_bytes
         self._header = bytearray()
         self._chunks: list[bytes] = []
@@ -27,6 +27,8 @@ class Transaction:
     def add_recipient(self, command: bytes) -> None:
         if len(self.recipients) < MAX_RECIPIENTS:
             self.recipients.append(_address(command))
+        else:
+            self.has_more_recipients = True
 
     def add_header(self, payload: bytes, separator: bytes) -> None:
         name, _, value = payload.partition(b"\0")

@@ -49,10 +49,13 @@ class Request:
         """Of the clients, only Exim gives one: in lines of its own, above the message."""
         match = _EXIM_ENVELOPE.match(self.message)
         if not match:
-            return Envelope(client_address=client_address)
+            return Envelope(client_address=client_address, is_relayed=True)
         sender, recipients = (each.decode(errors="backslashreplace") for each in match.groups(b""))
         return Envelope(
-            client_address=client_address, sender=sender, recipients=tuple(recipients.split(", "))
+            client_address=client_address,
+            sender=sender,
+            recipients=tuple(recipients.split(", ")),
+            is_relayed=True,
         )
 
     def lesson(self) -> Literal["spam", "ham", "forget"] | None:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from spamd.config.cores import available_cores
+from spamd.parallel.cores import available_cores
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Using more than one core."""
