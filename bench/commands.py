@@ -1,5 +1,6 @@
 """Time the commands, each beside its peer."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
+import spamd
 from bench.corpus import Entry, distinct_copies, write_index, write_messages
 from bench.filters import Bogofilter, Spamd, on_all_cores
 from bench.modern import modern_mail
@@ -69,6 +71,7 @@ def time_start(ours: Spamd, message: Path) -> None:
         "`status`": ours.command("status"),
         "`--help`": [sys.executable, "-m", "spamd", "--help"],
     }
+    compileall.compile_dir(Path(spamd.__file__).parent, quiet=1)  # as pip does
     with ours.serving():
         rounds = [
             [_seconds(_run, each) for each in commands.values()] for _ in range(_START_ROUNDS)

@@ -1,6 +1,7 @@
 """Pick the command, import only its module, and turn its errors into an exit status."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -33,7 +34,11 @@ def main() -> int:
     # Once it has freed a block this big, glibc reuses memory for smaller ones and stops asking the
     # kernel each time. Mail with a 2 MB attachment then passes 1.6 times as fast.
     bytes(16 << 20)
+    # Modules are never garbage. Searching them, now and at the exit, takes a tenth of a short run.
+    gc.disable()
     parser, _ = build_parser(lambda name: sys.argv[1:2] == [name])
+    gc.freeze()
+    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):  # mail has letters that the locale may lack
         sys.stdout.reconfigure(errors="backslashreplace")
     if len(sys.argv) == 1:

@@ -50,7 +50,9 @@ class Filter:
 
     def decide(self, batch: Sequence[Submission]) -> list[Verdict]:
         """A verdict for each message in one of `batches`, whatever goes wrong."""
-        return [self._fitted(*pair) for pair in zip(self._scan(batch), batch, strict=True)]
+        return [
+            self._fitted(each, *found) for each, found in zip(batch, self._scan(batch), strict=True)
+        ]
 
     def scored(self, mail: Mail, score: float, submission: Submission = _NO_ENVELOPE) -> Verdict:
         if GTUBE in mail.text:
@@ -77,23 +79,22 @@ class Filter:
             "reject", Action.REFUSE, *common, reply=settings.reject.reply, subject_tag=tag
         )
 
-    def _fitted(self, verdict: Verdict, submission: Submission) -> Verdict:
+    def _fitted(self, submission: Submission, verdict: Verdict, mail: Mail | None) -> Verdict:
         """The verdict as this message's listener needs it."""
         if submission.deletions > MAX_DELETIONS:
             return deferred("forged-headers", _FORGED_REPLY)
         if self.settings.headers.spamassassin or submission.listener == "spamc":
             verdict = with_spamassassin_headers(verdict)
-        if submission.wants_report and self.model and verdict.name != "unscored":
-            verdict = replace(verdict, report=self._report(self.model, submission.raw))
+        if submission.wants_report and self.model and mail and verdict.name != "unscored":
+            verdict = replace(verdict, report=self._report(self.model, mail))
         return verdict
 
-    def _report(self, model: Model, raw: bytes) -> str:
+    def _report(self, model: Model, mail: Mail) -> str:
         from spamd.classify.explanation import explain, strongest  # noqa: PLC0415 - `score` has no need of it
 
-        scan = self.settings.scan
         try:
-            with deadline(scan.timeout):
-                explanation = explain(model, parse_mails([raw], scan.limit_bytes)[0])
+            with deadline(self.settings.scan.timeout):
+                explanation = explain(model, mail)
         except Exception as error:  # the verdict stands without it
             log.error("explaining failed: %s", fault_place(error))
             return ""
@@ -103,22 +104,30 @@ class Filter:
             for part in (*for_spam, *for_ham)
         )
 
-    def _scan(self, batch: Sequence[Submission]) -> list[Verdict]:
+    def _scan(self, batch: Sequence[Submission]) -> list[tuple[Verdict, Mail | None]]:
         scan = self.settings.scan
         try:
             with deadline(scan.timeout):
-                return self._judge(
-                    batch, parse_mails([each.raw for each in batch], scan.limit_bytes)
-                )
+                mails = parse_mails([each.raw for each in batch], scan.limit_bytes)
+                return list(zip(self._judge(batch, mails), mails, strict=True))
         except Exception as error:  # one message's fault must not stop the next
             if len(batch) > 1:
                 return [self._scan([each])[0] for each in batch]
             log.error("scoring failed: %s", fault_place(error))
-            if excuse := self._excuse(batch[0], None):
-                return [unscored(excuse)]
-            reason: Reason = "timeout" if isinstance(error, TimeoutError) else "error"
-            is_deferred = scan.on_fault == "tempfail"
-            return [deferred(reason, _FAULT_REPLY) if is_deferred else unscored(reason)]
+            return [
+                (
+                    self._fault(
+                        batch[0], "timeout" if isinstance(error, TimeoutError) else "error"
+                    ),
+                    None,
+                )
+            ]
+
+    def _fault(self, submission: Submission, reason: Reason) -> Verdict:
+        excuse = self._excuse(submission, None)
+        if self.settings.scan.on_fault == "tempfail" and not excuse:
+            return deferred(reason, _FAULT_REPLY)
+        return unscored(excuse or reason)
 
     def _judge(self, batch: Sequence[Submission], mails: list[Mail]) -> list[Verdict]:
         excuses = list(map(self._excuse, batch, mails))
