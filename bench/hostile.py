@@ -58,6 +58,12 @@ HOSTILE: dict[str, Callable[[], bytes]] = {
         + _TEXT
     ),
     "500,000 entities": lambda: _HTML + b"&a" * 500_000 + b"&#" + b"9" * 5000 + b" " + _TEXT,
+    "150,000 distinct entities": lambda: (
+        _HTML + b"".join(b"&#x%x" % n for n in range(150_000)) + b" " + _TEXT
+    ),
+    "1 MB of tags, some hidden": lambda: (
+        _HTML + b"<p hidden>%s</p>" % (b"x" * 400) + b"<b>a" * 260_000 + _TEXT
+    ),
     "100,000 links": lambda: (
         _HTML + b"".join(b'<a href="http://h%d.test/">' % n for n in range(100_000)) + _TEXT
     ),

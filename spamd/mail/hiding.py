@@ -1,9 +1,10 @@
 """Follow the open elements of a page, to find the text that its styles hide."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from spamd.mail.sheets import read_sheet
-from spamd.mail.styles import Look, look_inside
+from spamd.mail.styles import Look, Styling, look_inside, styling_of
 
 MAX_TAGS = 20_000
 MAX_DISTINCT_TAGS = 2000
@@ -16,61 +17,93 @@ BLOCKS = frozenset(
 )
 """Any other tag, a made-up one included, can stand inside a word without breaking it."""
 _EMPTY = frozenset(("", *"area base br col embed hr img input link meta source track wbr".split()))
-_NEVER_CLOSED = frozenset(("/body", "/html"))
-_ENDS = dict.fromkeys(BLOCKS - _EMPTY, "p") | {name: name for name in "td th tr li dd dt a".split()}
-"""The element that each opening tag closes, if that is the innermost block."""
-_MAX_INLINE_DEPTH = 8
+_NEVER_CLOSED = frozenset(("body", "html"))
+_ENDS = dict.fromkeys(BLOCKS - _EMPTY, "/p") | {
+    name: f"/{name}" for name in "td th tr li dd dt a".split()
+}
+"""The closing tag that each opening tag implies, if its element is the innermost block."""
+_MAX_INLINE_DEPTH = 7
+_NO_TAG = ">"
+
+
+def _closer(name: str) -> str:
+    """The tag that closes what this one opens. Empty if it opens nothing."""
+    if name in _EMPTY or name[0] == "/":
+        return ""
+    return _NO_TAG + name if name in _NEVER_CLOSED else f"/{name}"
+
+
+_BLOCK_CLOSERS = frozenset(map(_closer, BLOCKS))
 
 
 def hidden_after(names: Sequence[str], attributes: Sequence[str | None], css: str) -> list[bool]:
     """For each tag, whether the text after it is hidden. A closing tag's name has its slash."""
     looks = _Looks(css)
-    opened: list[tuple[str, int]] = []  # each with the look around it
-    counts: dict[str, int] = {}
-    look = 0
+    steps, hides = looks.steps, looks.hides
+    followed = names[:MAX_TAGS]
+    roles = {name: (_closer(name), _ENDS.get(name, name)) for name in set(followed)}
+    counts = dict.fromkeys(chain.from_iterable(roles.values()), 0)  # of open elements, by closer
+    innermost, look = _NO_TAG, 0
+    around: list[tuple[str, int]] = []  # those two, as they were before each open element
     found = []
-    for name, own in zip(names[:MAX_TAGS], attributes, strict=False):
-        is_closing = name[:1] == "/"
-        ended = name[1:] if is_closing else _ENDS.get(name, "")
-        if counts.get(ended) and (
-            name not in _NEVER_CLOSED if is_closing else _is_innermost(ended, opened)
-        ):
-            closed = ""
-            while closed != ended:
-                closed, look = opened.pop()
-                counts[closed] -= 1
-        if not (is_closing or name in _EMPTY):
-            opened.append((name, look))
-            counts[name] = counts.get(name, 0) + 1
-            look = looks[look, name, own]
-        found.append(look)
-    found += [look] * (len(names) - len(found))
-    return list(map(looks.hides.__getitem__, found))
+    for name, own in zip(followed, attributes, strict=False):
+        if name == innermost:
+            counts[name] -= 1
+            innermost, look = around.pop()
+        else:
+            closer, ended = roles[name]
+            if counts[ended] and (ended == name or _is_innermost(ended, innermost, around)):
+                closed = ""
+                while closed != ended:
+                    closed = innermost
+                    counts[closed] -= 1
+                    innermost, look = around.pop()
+            if closer:
+                around.append((innermost, look))
+                counts[closer] += 1
+                innermost = closer
+                inner = steps.get((look, name, own))
+                look = looks.inside(look, name, own) if inner is None else inner
+        found.append(hides[look])
+    return found + [hides[look]] * (len(names) - len(found))
 
 
-def _is_innermost(name: str, opened: list[tuple[str, int]]) -> bool:
-    for inner, _ in opened[:-_MAX_INLINE_DEPTH:-1]:
-        if inner == name or inner in BLOCKS:
-            return inner == name
-    return False
+def _is_innermost(closer: str, innermost: str, around: list[tuple[str, int]]) -> bool:
+    """Whether that element, which is open, has no block open inside it."""
+    depth = 1
+    while innermost != closer and innermost not in _BLOCK_CLOSERS and depth < _MAX_INLINE_DEPTH:
+        innermost = around[-depth][0]
+        depth += 1
+    return innermost == closer
 
 
-class _Looks(dict[tuple[int, str, str | None], int]):
-    """From the number of a look and an opening tag, to the number of the look inside."""
+class _Looks:
+    """Numbers the looks of one page, and works each out once."""
 
     def __init__(self, css: str) -> None:
+        self.steps: dict[tuple[int, str, str | None], int] = {}
+        """From a look and an opening tag, to the look inside."""
         self.hides = [False]
         self._sheet = read_sheet(css)
         self._looks = [Look()]
         self._numbers = {Look(): 0}
+        # Links and images differ in their addresses, but seldom in their styling.
+        self._styled: dict[tuple[int, str, Styling], int] = {}
 
-    def __missing__(self, step: tuple[int, str, str | None]) -> int:
-        outer, name, attributes = step
-        if len(self) >= MAX_DISTINCT_TAGS:
+    def inside(self, outer: int, name: str, attributes: str | None) -> int:
+        if len(self.steps) >= MAX_DISTINCT_TAGS:
             return outer
-        inner = look_inside(self._looks[outer], name, attributes or "", self._sheet)
-        self[step] = number = self._numbers.setdefault(inner, len(self._looks))
+        styling = styling_of(attributes) if attributes else ()
+        number = self._styled.get((outer, name, styling))
+        if number is None:
+            inner = look_inside(self._looks[outer], name, styling, self._sheet)
+            number = self._styled[outer, name, styling] = self._number(inner)
+        self.steps[outer, name, attributes] = number
+        return number
+
+    def _number(self, look: Look) -> int:
+        number = self._numbers.setdefault(look, len(self._looks))
         if number == len(self._looks):
-            self._looks.append(inner)
-            self.hides.append(inner.is_hidden)
+            self._looks.append(look)
+            self.hides.append(look.is_hidden)
         return number

@@ -4,11 +4,11 @@ This follows the HTML tokenizer and builds no tree: docs/design.md shows what 27
 markup costs a tree builder.
 """
 
-import html
 import re
 from itertools import compress
 from typing import NamedTuple
 
+from spamd.mail.entities import unescaped
 from spamd.mail.hiding import BLOCKS, hidden_after
 
 _NAME_END = r"(?![^\s/>])"
@@ -27,62 +27,103 @@ _LITERAL = "textarea|xmp|plaintext|iframe|noembed|noframes"
 """Elements in which "<" opens nothing."""
 _MARKUP = re.compile(
     rf"""<(?:
-        (?=[sStT][tTcCiI])((?i:{_UNSHOWN}))
-      | (?=[tTxXpPiInN][eEmMlLfFoO])(?i:({_LITERAL}){_NAME_END}{_ATTRIBUTES}>
-            ([^<]*+(?><(?!/\2{_NAME_END})[^<]*+)*+))
-      | (/?+[a-zA-Z][^\s/>]*+)(?:(?=>)|({_ATTRIBUTES}))
-      | {_COMMENT}
-      | [!?/][^>]*+
-    )>?""",
+        (?=[sStTxXpPiInN][tTcCiIeEmMlLfFoO])(?i:
+            ({_UNSHOWN})>?
+          | ({_LITERAL}){_NAME_END}{_ATTRIBUTES}>([^<]*+(?><(?!/\2{_NAME_END})[^<]*+)*+)
+        )
+      | (/?+[a-zA-Z][^\s/>]*+)(?:>|({_ATTRIBUTES})>?)
+      | {_COMMENT}>
+      | [!?/][^>]*+>?
+    )""",
     re.VERBOSE | re.ASCII,
 )
-_SEPARATORS = {f"{slash}{tag}": " " for tag in BLOCKS for slash in ("", "/")}
+_SEPARATORS = frozenset(slash + tag for tag in BLOCKS for slash in ("", "/"))
 _LINKS = frozenset(("a", "area", "img", "form"))
 _LETTERS = re.compile(r"\w+")
-_LONG_NUMBER = re.compile(r"&#(?=\d{10})0*+(\d{0,8})\d*+")
 _SHEET = re.compile(r"(?is)style(?![^>]*?media\s*+=(?!\W*+(?:screen|all)\s*+[\"'>]))[^>]*+>(.*)<")
 """One that is not for print or for some screens only."""
+_MAX_KEPT_TAGS = 5000
 _PREHEADER_MARKUP_CHARS = 20_000
 PREHEADER_CHARS = 300
 """Newsletters hide a line that the inbox shows beside the subject. So much counts as shown."""
 
 
-class Page(NamedTuple):
+class Content(NamedTuple):
     text: str
     links: str
     """Their attributes."""
 
 
-def read_html(markup: str, *, as_shown: bool = False) -> Page:
-    """What stands outside tags, comments, styles and scripts; `as_shown`, less what is hidden."""
+class _Tags(NamedTuple):
+    """A page as lists with an entry for each tag, comment, style or script."""
+
+    lead: str
+    """The text before the first."""
+    names: list[str]
+    attributes: list[str | None]
+    stand_ins: list[str]
+    """What each leaves in the text."""
+    texts: list[str]
+    """What follows each."""
+    unshown: list[str]
+    """The styles, scripts and titles only."""
+
+
+class Page:
+    """Reads markup once. Following its styles costs as much again, so that waits until asked."""
+
+    def __init__(self, markup: str, *, is_styled: bool = True) -> None:
+        tags = _tags_of(markup)
+        self.whole = self._shown = _content(tags)
+        """What stands outside tags, comments, styles and scripts."""
+        self._unread = tags if is_styled else None
+        if len(tags.names) > _MAX_KEPT_TAGS:  # a batch of such pages would fill the memory
+            self.shown()
+
+    def shown(self) -> Content:
+        """The whole, less what is hidden."""
+        if self._unread and (visible := _without_hidden(self._unread)):
+            self._shown = _content(visible)
+        self._unread = None
+        return self._shown
+
+
+def _tags_of(markup: str) -> _Tags:
     pieces = _MARKUP.split(markup)  # text, then the pattern's five groups, and so on
-    texts, attributes = pieces[::6], pieces[5::6]
-    spellings = pieces[4::6]
+    spellings, literals = pieces[4::6], pieces[3::6]
     lowered = {name: (name or "").lower() for name in set(spellings)}
-    names = list(map(lowered.__getitem__, spellings))
-    is_link = list(map(_LINKS.__contains__, names))
-    if as_shown:
-        sheets = filter(None, map(_SHEET.match, filter(None, pieces[1::6])))
-        hidden = hidden_after(names, attributes, " ".join(sheet[1] for sheet in sheets))
-        if not _is_preheader("".join(compress(texts[1:], hidden))):
-            texts[1:] = ["" if gone else text for text, gone in zip(texts[1:], hidden, strict=True)]
-            is_link = [link and not gone for link, gone in zip(is_link, hidden, strict=True)]
-    kept: list[str | None] = [None] * (2 * len(names) + 1)
-    kept[::2], kept[1::2] = texts, map(_SEPARATORS.get, names, pieces[3::6])
-    links = " ".join(filter(None, compress(attributes, is_link)))
-    return Page(_unescaped("".join(filter(None, kept))), _unescaped(links, only_numeric=True))
+    names = [lowered[name] for name in spellings]
+    stand_ins = [" " if name in _SEPARATORS else "" for name in names]
+    if any(literals):
+        stand_ins = [literal or blank for literal, blank in zip(literals, stand_ins, strict=True)]
+    unshown = list(filter(None, pieces[1::6]))
+    return _Tags(pieces[0], names, pieces[5::6], stand_ins, pieces[6::6], unshown)
+
+
+def _content(tags: _Tags) -> Content:
+    pieces = [tags.lead] * (2 * len(tags.names) + 1)
+    pieces[1::2], pieces[2::2] = tags.stand_ins, tags.texts
+    pairs = zip(tags.names, tags.attributes, strict=True)
+    links = " ".join([own for name, own in pairs if own and name in _LINKS])
+    # Query strings are full of "&", and a host is not written with named references.
+    has_numbers = "#" in links and "&#" in links
+    return Content(unescaped("".join(pieces)), unescaped(links) if has_numbers else links)
+
+
+def _without_hidden(tags: _Tags) -> _Tags | None:
+    """None if no more than a preheader is hidden."""
+    sheets = filter(None, map(_SHEET.match, tags.unshown))
+    hidden = hidden_after(tags.names, tags.attributes, " ".join(sheet[1] for sheet in sheets))
+    if _is_preheader("".join(compress(tags.texts, hidden))):
+        return None
+    return tags._replace(
+        texts=["" if gone else text for text, gone in zip(tags.texts, hidden, strict=True)],
+        names=["" if gone else name for name, gone in zip(tags.names, hidden, strict=True)],
+    )
 
 
 def _is_preheader(text: str) -> bool:
     """Its usual padding is blanks, joiners and soft hyphens."""
     if len(text) > _PREHEADER_MARKUP_CHARS:
         return False
-    return sum(map(len, _LETTERS.findall(_unescaped(text)))) <= PREHEADER_CHARS
-
-
-def _unescaped(text: str, *, only_numeric: bool = False) -> str:
-    if "&#" in text:
-        text = _LONG_NUMBER.sub(r"&#0\1", text)  # int() raises on 4,300 digits
-    elif only_numeric:  # query strings are full of "&", and a host is not written with names
-        return text
-    return html.unescape(text.replace("&nbsp;", " "))
+    return sum(map(len, _LETTERS.findall(unescaped(text)))) <= PREHEADER_CHARS

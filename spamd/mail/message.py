@@ -1,13 +1,13 @@
 """`Mail`: a message as its reader sees it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from spamd.mail.canonical import DEFAULT_SCAN_LIMIT, canonical
 from spamd.mail.decoding import decode_text
 from spamd.mail.headers import Field
 from spamd.mail.links import link_hosts
-from spamd.mail.markup import read_html
+from spamd.mail.markup import Page
 from spamd.mail.outline import Outline, Part, outline
 
 MAX_STYLED_PARTS = 3
@@ -24,6 +24,8 @@ class Mail:
     parts: list[Part]
     authentication: bytes = b""
     """The topmost Authentication-Results."""
+    pages: dict[int, Page] = field(default_factory=dict, compare=False, repr=False)
+    """The HTML parts by their place from the end, so that `as_shown` need not parse them again."""
 
 
 def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> list[Mail]:
@@ -34,39 +36,43 @@ def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> 
 
 
 def read_outline(message: Outline) -> Mail:
-    text, hosts = _read(message.parts, as_shown=False)
-    return Mail(message.fields, message.subject, text, hosts, message.parts, message.authentication)
+    parts = message.parts
+    pages: dict[int, Page] = {}
+    text, links = _read(parts, pages, as_shown=False)
+    hosts = link_hosts(links)
+    return Mail(message.fields, message.subject, text, hosts, parts, message.authentication, pages)
 
 
 def as_shown(mail: Mail) -> Mail:
-    """Without the text that a reader would not see. Itself, if there is none to speak of.
-
-    For HTML, this takes three times as long as reading it did.
-    """
-    if not any(part.type == "text/html" for part in mail.parts):
+    """Without the text that a reader would not see. Itself, if there is none to speak of."""
+    if not mail.pages:
         return mail
-    text, hosts = _read(mail.parts, as_shown=True)
-    return mail if text == mail.text else replace(mail, text=text, link_hosts=hosts)
+    text, links = _read(mail.parts, mail.pages, as_shown=True)
+    return mail if text == mail.text else replace(mail, text=text, link_hosts=link_hosts(links))
 
 
-def _read(parts: list[Part], *, as_shown: bool) -> tuple[str, list[str]]:
-    """The text, and the hosts that it links to."""
+def _read(parts: list[Part], pages: dict[int, Page], *, as_shown: bool) -> tuple[str, str]:
+    """The text, and all that may hold its links. Adds what is missing to `pages`."""
     texts = []
-    links: list[str] = []
+    links = []
     told = set()  # the alternatives whose HTML says enough; readers show the last that they can
-    for part in reversed(parts):
+    for number, part in enumerate(reversed(parts)):
         is_html = part.type == "text/html"
         if not part.content or (part.alternative in told and not is_html):
             continue
-        text = decode_text(part.content, part.charset)
-        if is_html:
-            text, attributes = read_html(text, as_shown=as_shown and len(links) < MAX_STYLED_PARTS)
-            links.append(attributes)
-            if part.alternative and (as_shown or _is_telling(text)):
-                told.add(part.alternative)
+        if not is_html:
+            texts.append(decode_text(part.content, part.charset))
+            continue
+        if number not in pages:
+            markup = decode_text(part.content, part.charset)
+            pages[number] = Page(markup, is_styled=len(pages) < MAX_STYLED_PARTS)
+        text, attributes = pages[number].shown() if as_shown else pages[number].whole
         texts.append(text)
+        links.append(attributes)
+        if part.alternative and (as_shown or _is_telling(text)):
+            told.add(part.alternative)
     text = "\n".join(reversed(texts))
-    return text, link_hosts(" ".join((*reversed(links), text)))
+    return text, " ".join((*reversed(links), text))
 
 
 def _is_telling(text: str) -> bool:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from spamd.mail.sheets import BOX, MAX_VALUE_CHARS, OFFSETS, Declarations, Sheet, read_declarations
 
 Colour = tuple[float, float, float]
+Styling = tuple[tuple[str, str], ...]
+"""The names and values of those attributes that can change a look."""
 
 _LEAST_PIXELS = 3
 _LEAST_OPACITY = 0.1
@@ -22,8 +24,8 @@ _BY_DEFAULT: dict[str, Declarations] = {
     "template": (("display", "none"),),
 }
 _AS_PROPERTY = {"color": "color", "text": "color", "bgcolor": "background-color"}
+_STYLING = frozenset(("style", "class", "id", "hidden", "background", "size", *_AS_PROPERTY))
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
-_MAY_STYLE = re.compile(r"style|color|hidden|size|background|text\s*=")
 _LENGTH = re.compile(r"(?<![\w.#-])(?![1-9]00 )(-?\d*\.?\d+)([a-z%]*)")  # 400 is a font's weight
 _COLOUR = re.compile(r"(rgb|hsl)a?\(([\d\s.,%/]{5,30})\)|#?[0-9a-f]{6}\b|#?\b[a-z0-9]{3,20}\b")
 _BARE_HEX = re.compile(r"[0-9a-f]{6}")
@@ -55,11 +57,15 @@ class Look(NamedTuple):
         return max(abs(one - other) for one, other in pairs) < _LEAST_CONTRAST
 
 
-def look_inside(parent: Look, name: str, attributes: str, sheet: Sheet) -> Look:
-    attributes = attributes.lower()
-    if not (sheet.rules or name in _BY_DEFAULT or _MAY_STYLE.search(attributes)):
+def styling_of(attributes: str) -> Styling:
+    found = _ATTRIBUTE.findall(attributes.lower())
+    return tuple([(key, a or b or c) for key, a, b, c in found if key in _STYLING])
+
+
+def look_inside(parent: Look, name: str, styling: Styling, sheet: Sheet) -> Look:
+    if not (styling or sheet.rules or name in _BY_DEFAULT):
         return parent
-    values = {key: a or b or c for key, a, b, c in reversed(_ATTRIBUTE.findall(attributes))}
+    values = dict(reversed(styling))
     declarations = _BY_DEFAULT.get(name, ()) + _of_attributes(name, values)
     if sheet.rules:
         classes = values.get("class", "").split(None, _MAX_CLASSES)

@@ -2,13 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.mail.markup import PREHEADER_CHARS, read_html
+from spamd.mail.markup import PREHEADER_CHARS, Page
 
 FILLER = "harmless " * 50
 
 
 def read(markup):
-    return read_html(markup, as_shown=True), read_html(markup)
+    page = Page(markup)
+    return page.shown(), page.whole
 
 
 def shown(markup):
