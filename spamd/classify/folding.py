@@ -38,13 +38,14 @@ def folded(text: str) -> str:
         )
     codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     result = _table.take(codes, mode="clip")
-    if not result.all():
+    if np.count_nonzero(result) < len(result):
         missing = result == 0
         for code in np.unique(codes[missing & (codes < _PLANES)]).tolist():
             _table[code] = ord(letter) if (letter := _folded_letter(chr(code))) else _DROPPED
         rare = np.where(codes < _TAGS, codes, _DROPPED)
         result = np.where(codes < _PLANES, _table.take(codes, mode="clip"), rare)
-    return str(result[result != _DROPPED].data, "utf-32-le")
+    result = result[result != _DROPPED]
+    return str(result.view(f"U{len(result)}").item()) if len(result) else ""
 
 
 def _folded_letter(letter: str) -> str:

@@ -16,6 +16,7 @@ from spamd.mail.outline import Part
 
 _FIELD_BYTES = 200  # beyond this, modern fields are signatures and tracking data
 
+_QUESTION_MARK = ord("?")
 _SPACE = np.uint8(ord(" "))
 _BREAKS = string.punctuation.encode() + bytes(range(_SPACE))
 # Digits all count alike: serial numbers and times teach only their shape.
@@ -74,7 +75,8 @@ def _lines(views: list[View]) -> tuple[list[bytes], list[bytes]]:
         values.append(folded(view.subject).strip().encode()[:_FIELD_BYTES])
         for name, value in view.fields:
             names.append(name)
-            is_plain = name != b"date" and value.find(b"=?") < 0
+            # The search for one byte is several times faster, and nearly always enough.
+            is_plain = name != b"date" and (_QUESTION_MARK not in value or value.find(b"=?") < 0)
             values.append(value[:_FIELD_BYTES] if is_plain else _rewritten(name, value))
         # Every message ends with a part, so the name before "subject" is always the same.
         names += [b":part"] * len(view.parts)
@@ -92,11 +94,11 @@ def _hashed(names: list[bytes], values: list[bytes]) -> tuple[Slots, NDArray[np.
     words = np.ndarray(len(line) - 8, _WORD, line, 1, (1,))[starts]
     words &= _MASKS.take(lengths, mode="clip")
 
-    seeds = np.array([crc32(name) for name in (names[-1], *names)], np.uint64)
+    seeds = np.fromiter(map(crc32, [names[-1], *names]), np.uint64, 1 + len(names))
     seeds *= _MULTIPLIER
-    ends = np.array([0, *[len(value) + 1 for value in values]]).cumsum()
-    firsts = starts.searchsorted(ends)
-    words_in_field = firsts[1:] - firsts[:-1]
+    ends = (np.fromiter(map(len, values), np.intp, len(values)) + 1).cumsum()
+    words_in_field = starts.searchsorted(ends)
+    words_in_field[1:] -= words_in_field[:-1].copy()
     words ^= (seeds[1:].repeat(words_in_field) + lengths.view(np.uint64)) * _MULTIPLIER
 
     hashes = np.concatenate((words, seeds[1:], seeds[1:] ^ (seeds[:-1] >> _SHIFT)))

@@ -61,7 +61,7 @@ def evidence(model: Model, mail: Mail) -> float:
 
 def evidence_by_word(model: Model, mail: Mail) -> Iterator[tuple[str, int, float, int]]:
     """Each word with its slot, what it adds, and how often it occurs."""
-    words = Counter(words_of(mail, model.summary.recipe, repeats=True))
+    words = Counter(words_of(mail, model.summary.recipe))
     times = Counter(_counted(model, mail).tolist())
     slots = slots_of_words(list(words), range(SLOTS)).tolist()
     for (word, count), slot in zip(words.items(), slots, strict=True):

@@ -1,7 +1,6 @@
 """What a recipe lets the `weighted` classifier see of a message."""
 
 import re
-from collections import Counter
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -60,14 +59,14 @@ def view_of(mail: Mail, recipe: Recipe) -> View:
 
 def _without_padding(fields: list[Field]) -> list[Field]:
     """Each further field would make all the others count less."""
-    others = sum(name not in STANDARD for name, _ in fields)
-    room = _MAX_OTHER_FIELDS if others <= _PADDED_FIELDS else 0
-    counts: Counter[bytes] = Counter()
+    others = len([name for name, _ in fields if name not in STANDARD])
+    room = dict.fromkeys(STANDARD, _MAX_COPIES)
+    room[b""] = _MAX_OTHER_FIELDS if others <= _PADDED_FIELDS else 0
     kept = []
     for field in fields:
-        kind, limit = (field[0], _MAX_COPIES) if field[0] in STANDARD else (b"", room)
-        counts[kind] += 1
-        if counts[kind] <= limit:
+        kind = field[0] if field[0] in STANDARD else b""
+        if room[kind]:
+            room[kind] -= 1
             kept.append(field)
     return kept
 

@@ -1,6 +1,5 @@
 """The form of a message that is the same on the wire, in a milter and in a mail folder."""
 
-import hashlib
 import re
 from functools import lru_cache
 
@@ -49,6 +48,7 @@ _SUBJECT_TAG = re.compile(
     rf"|^{_VERDICT}{_SCORE}:",
     re.IGNORECASE,
 )
+_NOT_KEPT = frozenset((b"", b"subject", b"authentication-results"))
 _MBOX_QUOTING = re.compile(rb"\n>++(?=From )")
 _IDENTIFYING = frozenset((b"reply-to", b"to", b"cc", b"date", b"message-id", *ESSENTIAL))
 
@@ -76,6 +76,8 @@ class Canonical(Struct, frozen=True):  # noqa: PLW1641 - its list could not be h
 
     def content_id(self) -> bytes:
         """Equal for all copies of a message, even where a hop added a header unknown to us."""
+        import hashlib  # noqa: PLC0415 - scoring need not wait for OpenSSL
+
         fields = [(name, value.split()) for name, value in self.fields if name in _IDENTIFYING]
         digest = hashlib.sha256(ascii(fields).encode())
         digest.update(self.body)
@@ -100,15 +102,17 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     subjects: list[bytes] = []
     authentication = b""
     for field in zip(map(_kept_name, names), values, strict=True):
-        if field[0] == b"subject":
-            subjects[1:] = [field[1]]  # readers show the first or the last
-        elif field[0] == b"authentication-results":
-            authentication = authentication or field[1] or b";"
-        elif field[0]:
+        if field[0] not in _NOT_KEPT:
             fields.append(field)
+        elif not field[0]:
+            continue
+        elif field[0] == b"subject":
+            subjects[1:] = [field[1]]  # readers show the first or the last
+        else:
+            authentication = authentication or field[1] or b";"
     # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
     # The searches for one byte are far faster, and pass over base64.
-    if data.find(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
+    if data.rfind(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
         data, start = _unquoted(data, start)
     stop = _end_of_text(data, start, min(start + scan_limit, len(data)))
     return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop, authentication)

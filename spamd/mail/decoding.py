@@ -10,6 +10,8 @@ from fast_mail_parser import parse_email
 _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _PIECE_BYTES = 1 << 20
+_LIKE_ASCII = frozenset(("", "us-ascii", "utf-8", "iso-8859-1", "windows-1252"))
+_LOOSE_BREAK = re.compile(rb"= \n")
 _PADDING = re.compile(rb"==*+")
 
 
@@ -29,7 +31,7 @@ def undo_transfer_encoding(content: memoryview, encoding: str) -> Iterator[bytes
 def _undo_quoting(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
     """What is decoded, and what must wait for the next piece."""
     cut = len(piece) if is_last or b"=" not in piece[-2:] else piece.rfind(b"=")
-    return binascii.a2b_qp(b"=\n".join(piece[:cut].split(b"= \n"))), piece[cut:]
+    return binascii.a2b_qp(_LOOSE_BREAK.sub(b"=\n", piece[:cut])), piece[cut:]
 
 
 def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
@@ -44,6 +46,8 @@ def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
 
 def decode_text(content: bytes, charset: str) -> str:
     """Text as a mail reader shows it: the parser follows the WHATWG table of labels."""
+    if charset in _LIKE_ASCII and content.isascii():
+        return content.decode()
     header = b"Content-Type: text/plain; charset=%s\n\n" % (charset.encode() or b"us-ascii")
     text = parse_email(header + content).text_plain[0]
     # The parser refuses iso-2022-kr and a few others, and gives one U+FFFD for the whole text.
@@ -52,6 +56,6 @@ def decode_text(content: bytes, charset: str) -> str:
 
 def decode_words(value: bytes) -> str:
     """A header value, with its RFC 2047 words and raw 8-bit bytes decoded."""
-    if value.isascii() and b"=?" not in value:
+    if value.isascii() and value.find(b"=?") < 0:
         return value.decode()
     return parse_email(b"Subject: %s\n\n" % b" ".join(value.split()), mode="metadata").subject

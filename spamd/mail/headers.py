@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from itertools import islice
 
 Field = tuple[bytes, bytes]
@@ -79,11 +80,11 @@ def split_message(data: bytes) -> tuple[list[bytes], list[bytes], int]:
     return names, values, body_start
 
 
-def essential_fields(block: bytes) -> list[Field]:
+def essential_fields(block: bytes, names: Iterable[bytes] = ESSENTIAL) -> list[Field]:
     """With lower-case names. This costs no Python step for any other field."""
     block = b"\n" + block
     return [
         (name, match[1])
-        for name, pattern in ESSENTIAL.items()
-        for match in islice(pattern.finditer(block), _MAX_COPIES)
+        for name in names
+        for match in islice(ESSENTIAL[name].finditer(block), _MAX_COPIES)
     ]

@@ -1,12 +1,13 @@
 """Find the parts of a MIME body in one pass, however deep, unclosed or mislabelled."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
 from spamd.mail.canonical import Canonical
 from spamd.mail.declaration import Declaration, Readings, read_declarations
-from spamd.mail.headers import essential_fields, header_bounds, skip_mbox_line
+from spamd.mail.headers import CONTENT_FIELDS, essential_fields, header_bounds, skip_mbox_line
 
 MAX_PARTS = 12_000
 MAX_PART_HEADER_BYTES = 2 << 20
@@ -20,6 +21,7 @@ OVERFLOW = Declaration("text/x-too-many-parts")
 _SAMPLED_PARTS = 2000
 _SAMPLED_HEADER_BYTES = 500
 _WINDOW_BYTES = 16 << 10
+_DASHED = re.compile(rb"\n--")  # twice as fast as bytes.find
 
 
 class Span(Struct, frozen=True):
@@ -91,7 +93,7 @@ class _Walk:
         block = self._data[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
         self._header_bytes += len(block)
         if block not in self._headers:
-            self._headers[block] = read_declarations(essential_fields(block))
+            self._headers[block] = read_declarations(essential_fields(block, CONTENT_FIELDS))
         self._readings = self._headers[block]
 
     def _enter(self) -> None:
@@ -149,13 +151,15 @@ def _sample_encoded(data: bytes, start: int, stop: int) -> Iterator[Span]:
         if delimiter >= 0:
             head = data[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
             end, content_start = header_bounds(head, head.find(b"\n", 1) + 1)
-            declared = read_declarations(essential_fields(head[:end]))[-1]
+            declared = read_declarations(essential_fields(head[:end], CONTENT_FIELDS))[-1]
             if declared.encoding in ENCODED:
                 yield Span(declared, delimiter + content_start, at)
 
 
 def _is_embedded(readings: Readings) -> bool:
-    return all(each.type in EMBEDDED and each.encoding not in ENCODED for each in readings)
+    return readings[0].type in EMBEDDED and all(
+        each.type in EMBEDDED and each.encoding not in ENCODED for each in readings
+    )
 
 
 def _dashed_lines(data: bytes, start: int, stop: int) -> Iterator[tuple[int, bytes, int]]:
@@ -165,10 +169,11 @@ def _dashed_lines(data: bytes, start: int, stop: int) -> Iterator[tuple[int, byt
     while (dash := data.find(b"-", dash, stop)) >= 0:
         if dash or not data.startswith(b"--"):
             window = dash + _WINDOW_BYTES
-            dash = data.find(b"\n--", max(dash - 1, 0), min(window + 2, stop)) + 1
-            if not dash:
+            found = _DASHED.search(data, max(dash - 1, 0), min(window + 2, stop))
+            if not found:
                 dash = window
                 continue
+            dash = found.start() + 1
         end = data.find(b"\n", dash, stop) + 1 or stop
         yield dash, data[dash + 2 : end].rstrip(), end
         dash = end

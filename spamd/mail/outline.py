@@ -59,7 +59,7 @@ def outline(message: Canonical) -> Outline:
 
 def _part(span: Span, content: bytes) -> Part:
     declared = span.declared
-    filename = decode_words(declared.filename)
+    filename = decode_words(declared.filename) if declared.filename else ""
     return Part(
         declared.type, declared.charset, declared.encoding, filename, span.alternative, content
     )
@@ -69,7 +69,10 @@ def _bounded(fields: list[Field]) -> list[Field]:
     if len(fields) > MAX_KEPT_FIELDS:
         late = {name: value for name, value in fields[MAX_KEPT_FIELDS:] if name in STANDARD}
         fields = [*fields[:MAX_KEPT_FIELDS], *late.items()]
-    return [(name, value[:MAX_FIELD_BYTES]) for name, value in fields]
+    return [
+        field if len(field[1]) <= MAX_FIELD_BYTES else (field[0], field[1][:MAX_FIELD_BYTES])
+        for field in fields
+    ]
 
 
 def _is_shown(span: Span) -> bool:
