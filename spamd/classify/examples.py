@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
 from spamd.classify.model import Sample
-from spamd.classify.table import GROUPS, SLOTS, Slots, Table
+from spamd.classify.numbering import Numbering, Numbers
+from spamd.classify.table import GROUPS, Slots, Table
 
 _RECORD = struct.Struct(f"=?3xdd{len(GROUPS)}I")
 
@@ -30,8 +31,8 @@ class Example(Struct, frozen=True):
     weight: float
     doubt: float
     sizes: list[int]
-    """Of the groups of `weighted`, which come first in `slots`. Whole words follow them."""
-    slots: Slots
+    """Of the groups of `weighted`, which come first in `features`. Whole words follow them."""
+    features: Numbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class Counts:
     table: Table
     messages: dict[bool, int]
     weighed: dict[bool, NDArray[np.float32]]
+    """For each number of the numbering."""
     weights: dict[bool, float]
 
 
@@ -48,21 +50,22 @@ class Counts:
 class Examples:
     scratch: IO[bytes]
     places: list[_Place] = field(default_factory=list)
+    numbering: Numbering = field(default_factory=Numbering)
 
     def add(self, sample: Sample, sizes: list[int], slots: Slots) -> None:
-        features = slots.tobytes()
+        features = self.numbering.numbers(slots).tobytes()
         record = _RECORD.pack(sample.is_spam, sample.weight, sample.doubt, *sizes) + features
         offset = self.scratch.tell()
-        self.places.append(_Place(sample.number, offset, len(record), xxh3_64_digest(features)))
+        self.places.append(_Place(sample.number, offset, len(record), xxh3_64_digest(slots.data)))
         self.scratch.write(record)
 
     def without(self, numbers: Collection[int]) -> "Examples":
-        return Examples(self.scratch, [each for each in self.places if each.number not in numbers])
+        return replace(self, places=[each for each in self.places if each.number not in numbers])
 
     def shuffled(self, seed: int) -> "Examples":
         """By their features alone, so that one more sample leaves the rest in their order."""
-        return Examples(
-            self.scratch, sorted(self.places, key=lambda each: xxh3_64_digest(each.digest, seed))
+        return replace(
+            self, places=sorted(self.places, key=lambda each: xxh3_64_digest(each.digest, seed))
         )
 
     def __iter__(self) -> Iterator[Example]:
@@ -80,12 +83,17 @@ class Examples:
             )
 
     def count(self) -> Counts:
-        weighed = {is_spam: np.zeros(SLOTS, np.float32) for is_spam in (True, False)}
-        counts = Counts(Table.empty(), {True: 0, False: 0}, weighed, {True: 0.0, False: 0.0})
+        slots = self.numbering.slots
+        # Weights and plain count share one number, so one access brings both. It stops at 2**24.
+        sums = {is_spam: np.zeros(len(slots), np.complex64) for is_spam in (True, False)}
+        counts = Counts(Table.empty(), {True: 0, False: 0}, {}, {True: 0.0, False: 0.0})
         for example in self:
             counts.messages[example.is_spam] += 1
             counts.weights[example.is_spam] += example.weight
-            slots = example.slots.astype(np.intp)
-            np.add.at(counts.table.counts(example.is_spam), slots, np.uint32(1))
-            np.add.at(weighed[example.is_spam], slots, np.float32(example.weight))
+            features = example.features.astype(np.intp)
+            np.add.at(sums[example.is_spam], features, np.complex64(complex(example.weight, 1)))
+        for is_spam in (True, False):
+            both = sums.pop(is_spam)
+            counts.table.counts(is_spam)[slots] = both.imag
+            counts.weighed[is_spam] = both.real.copy()
         return counts

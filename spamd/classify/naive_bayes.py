@@ -28,9 +28,10 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     table, messages = counts.table, counts.messages
     on_progress(sum(messages.values()))
 
-    known = (table.spam | table.ham).nonzero()
+    known = (table.spam | table.ham).nonzero()[0].astype(np.uint32)
+    numbers = examples.numbering.numbers(known)
     in_spam, in_ham = (
-        likelihoods(counts.weighed[is_spam][known], counts.weights[is_spam], recipe)
+        likelihoods(counts.weighed[is_spam][numbers], counts.weights[is_spam], recipe)
         for is_spam in (True, False)
     )
     with np.errstate(divide="ignore"):

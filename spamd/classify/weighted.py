@@ -14,7 +14,7 @@ from spamd.classify.features import group_scales, weighted_features
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import GROUPS, WORDS
+from spamd.classify.table import GROUPS, WORDS, Slots
 from spamd.classify.words import word_slots
 from spamd.mail.message import as_shown
 
@@ -70,20 +70,22 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     counts = examples.count()
     table, messages = counts.table, counts.messages
     rates = _rates(counts)
-    start = _bayes_weights(rates)
+    slots = examples.numbering.slots
+    start = _bayes_weights(rates, slots)
     progress = {example.offset: _begin(example, counts, rates) for example in examples}
     # Both classes weigh the same in all, so the prior is even odds whatever the folders' sizes.
     half = sum(messages.values()) / 2
     importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
     usual = math.fsum(p.weight**2 for p in progress.values()) / sum(counts.weights.values())
     pace = _Pace(importance, usual)
+    weights = np.zeros_like(start)
     for order in range(ORDERS):
-        weights = _corrected(start, examples.shuffled(order), progress, pace, on_progress)
-        table.weights[: WORDS.start] += weights
+        weights += _corrected(start, examples.shuffled(order), progress, pace, on_progress)
     # Sorted, so that the order of the samples cannot change a sum.
     held_out = sorted((p.scores / p.lateness, p.is_spam, p.weight) for p in progress.values())
     slope, offset = calibration(*map(np.array, zip(*held_out, strict=True)))
-    table.weights[: WORDS.start] *= np.float32(slope / ORDERS)
+    weights *= np.float32(slope / ORDERS)
+    table.weights[slots] = weights
     return Model(Summary(recipe, messages[True], messages[False], offset), table)
 
 
@@ -95,25 +97,25 @@ def _smoothing(counts: Counts) -> float:
 def _rates(counts: Counts) -> dict[bool, NDArray[np.float32]]:
     """The share of each class that has each feature. This uses up `counts.weighed`."""
     smoothing = np.float32(_smoothing(counts))
-    rates = {is_spam: weighed[: WORDS.start] for is_spam, weighed in counts.weighed.items()}
+    rates = counts.weighed
     for is_spam in rates:
         rates[is_spam] /= np.float32(counts.weights[is_spam])
         rates[is_spam] += smoothing
     return rates
 
 
-def _bayes_weights(rates: dict[bool, NDArray[np.float32]]) -> NDArray[np.float32]:
+def _bayes_weights(rates: dict[bool, NDArray[np.float32]], slots: Slots) -> NDArray[np.float32]:
     weights = rates[True] / rates[False]
     np.log(weights, out=weights)
-    for group, share in zip(GROUPS, _BAYES_SHARES, strict=True):
-        weights[group.start : group.stop] *= np.float32(share)
+    sizes = [len(region) for region in (*GROUPS, WORDS)]
+    weights *= np.array([*_BAYES_SHARES, 0], np.float32).repeat(sizes)[slots]
     return weights
 
 
 def _begin(example: Example, counts: Counts, rates: dict[bool, NDArray[np.float32]]) -> _Progress:
     sizes = np.array(example.sizes)
     scales = group_scales(sizes)
-    with_it = rates[example.is_spam].take(example.slots[: sizes.sum()])
+    with_it = rates[example.is_spam].take(example.features[: sum(example.sizes)])
     without = with_it - np.float32(example.weight / counts.weights[example.is_spam])
     # Rounding may take a rate below its smoothing.
     without.clip(_smoothing(counts), out=without)
@@ -136,9 +138,9 @@ def _corrected(
     for number, example in enumerate(examples, 1):
         on_progress(1 / ORDERS)
         known = progress[example.offset]
-        slots = example.slots[: sum(example.sizes)].astype(np.intp)
+        features = example.features[: sum(example.sizes)].astype(np.intp)
         values = known.scales.repeat(example.sizes)
-        own = state.take(slots)
+        own = state.take(features)
         score = float(own.real @ values) - known.own_share
         known.scores += score * number**2  # late in a pass, the weights are nearly the last ones
         known.lateness += number**2
@@ -150,7 +152,7 @@ def _corrected(
             values *= pace.rates(example.weight).repeat(example.sizes)
             own.real += values / np.sqrt(squares)
             own.imag = squares
-            state[slots] = own
+            state[features] = own
     return state.real
 
 
