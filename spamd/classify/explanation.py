@@ -26,7 +26,7 @@ from spamd.mail.message import Mail
 MAX_EXPLAINED_CHARS = 50_000
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
 _JOINERS = "\u00ad\u0300-\u036f\u0900-\u0dff\u200b-\u200f\u2060\ufeff"
-_TOKEN = re.compile(
+_TOKEN = (  # compiled on first use, since that takes 5 ms
     rf"([{_UNSPACED}]{{1,4}}|(?:[^\W{_UNSPACED}]|[{_JOINERS}]){{1,40}}|[^\w\s]{{1,20}})\s*+"
 )
 _NOTABLE = 0.005
@@ -94,7 +94,7 @@ def _textbook(model: Model, mail: Mail, ledger: _Ledger) -> list[tuple[str, floa
         ledger.add("word", word, log_odds, slot)
         shares[word] = log_odds / count
     text = f"{model.summary.recipe.subject(mail.subject)}\n{mail.text}"[:MAX_EXPLAINED_CHARS]
-    return [(token[0], shares.get(folded(token[1]), 0.0)) for token in _TOKEN.finditer(text)]
+    return [(token[0], shares.get(folded(token[1]), 0.0)) for token in re.finditer(_TOKEN, text)]
 
 
 def _weighted(model: Model, mail: Mail, ledger: _Ledger) -> list[tuple[str, float]]:
@@ -169,7 +169,7 @@ def _by_token(
 ) -> Iterator[tuple[re.Match[str] | None, float]]:
     """Each 4-gram's share goes to its four bytes. None stands for what is past the limit."""
     shown = text[:MAX_EXPLAINED_CHARS]
-    tokens = list(_TOKEN.finditer(shown))
+    tokens = list(re.finditer(_TOKEN, shown))
     sizes = {letter: len(folded(letter).encode()) for letter in set(shown)}
     ends = np.cumsum([len(MARK), *map(sizes.__getitem__, shown)])
     by_byte = np.zeros(len(kept) + 1)

@@ -8,6 +8,8 @@ import unicodedata
 
 import numpy as np
 
+from spamd.classify.table import distinct
+
 _LOOK_ALIKES = {
     letter: latin
     for letters, latins in (
@@ -20,7 +22,8 @@ _LOOK_ALIKES = {
 _LATIN_NAME = re.compile(r"(?:LATIN|REGIONAL) .*?LETTER (?:SMALL CAPITAL |DOTLESS |SCRIPT )?(\w)\b")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _ACCENTS = range(0x300, 0x370)
-_SELECTORS = (range(0xFE00, 0xFE10), range(0x180B, 0x1810))
+_SELECTORS = (*range(0xFE00, 0xFE10), *range(0x180B, 0x1810))
+_MARKS = frozenset((*_ACCENTS, *_SELECTORS))
 _PIECE_CHARS = 64 << 10  # each takes 20 bytes on its way
 _PLANES = 0x20000
 _TAGS = 0xE0000
@@ -40,8 +43,9 @@ def folded(text: str) -> str:
     result = _table.take(codes, mode="clip")
     if np.count_nonzero(result) < len(result):
         missing = result == 0
-        for code in np.unique(codes[missing & (codes < _PLANES)]).tolist():
-            _table[code] = ord(letter) if (letter := _folded_letter(chr(code))) else _DROPPED
+        new = distinct(codes[missing & (codes < _PLANES)])
+        letters = map(_folded_letter, map(chr, new.tolist()))
+        _table[new] = [ord(letter) if letter else _DROPPED for letter in letters]
         rare = np.where(codes < _TAGS, codes, _DROPPED)
         result = np.where(codes < _PLANES, _table.take(codes, mode="clip"), rare)
     result = result[result != _DROPPED]
@@ -53,10 +57,12 @@ def _folded_letter(letter: str) -> str:
         return letter.lower() if letter != "\0" else " "
     if letter.isspace() or letter in _BLANK_LETTERS:
         return " "
-    if unicodedata.category(letter) == "Cf" or any(
-        ord(letter) in r for r in (_ACCENTS, *_SELECTORS)
-    ):
+    category = unicodedata.category(letter)
+    if category == "Cf" or ord(letter) in _MARKS:
         return ""
+    is_han_or_like = category == "Lo" and unicodedata.east_asian_width(letter) == "W"
+    if (is_han_or_like and not unicodedata.decomposition(letter)) or category in ("Cn", "Co"):
+        return letter  # most characters, and a message may hold them all
     plain = [each for each in unicodedata.normalize("NFKD", letter) if ord(each) not in _ACCENTS]
     if len(plain) == 1 and letter not in "йЙ":  # in Russian, that is a letter of its own
         letter = plain[0]

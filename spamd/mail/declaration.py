@@ -54,7 +54,8 @@ def _read(*fields: Field) -> Declaration:
     kind = b"/".join(match.groups()).decode().lower() if match else "text/plain"
     parameters = _parameters(content_type)
     boundary = parameters.get(b"boundary") if kind.startswith("multipart/") else None
-    filename = _parameters(disposition).get(b"filename") or parameters.get(b"name", b"")
+    own_name = disposition and _parameters(disposition).get(b"filename")
+    filename = own_name or parameters.get(b"name", b"")
     return Declaration(
         kind,
         boundary and boundary.rstrip(),
@@ -66,7 +67,7 @@ def _read(*fields: Field) -> Declaration:
 
 
 def _token(value: bytes) -> str:
-    match = _TOKEN.match(value)
+    match = _TOKEN.match(value) if value else None
     return match[1].decode().lower() if match else ""
 
 

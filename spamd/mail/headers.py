@@ -83,8 +83,10 @@ def split_message(data: bytes) -> tuple[list[bytes], list[bytes], int]:
 def essential_fields(block: bytes, names: Iterable[bytes] = ESSENTIAL) -> list[Field]:
     """With lower-case names. This costs no Python step for any other field."""
     block = b"\n" + block
+    lowered = block.lower()
     return [
         (name, match[1])
         for name in names
+        if lowered.find(name) >= 0
         for match in islice(ESSENTIAL[name].finditer(block), _MAX_COPIES)
     ]

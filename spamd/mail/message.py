@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from spamd.mail.canonical import DEFAULT_SCAN_LIMIT, canonical
 from spamd.mail.decoding import decode_text
 from spamd.mail.headers import Field
 from spamd.mail.links import link_hosts
-from spamd.mail.markup import Page
 from spamd.mail.outline import Outline, Part, outline
+
+if TYPE_CHECKING:
+    from spamd.mail.markup import Page
 
 MAX_STYLED_PARTS = 3
 _SENTENCE_CHARS = 100
@@ -24,7 +27,7 @@ class Mail:
     parts: list[Part]
     authentication: bytes = b""
     """The topmost Authentication-Results."""
-    pages: dict[int, Page] = field(default_factory=dict, compare=False, repr=False)
+    pages: dict[int, "Page"] = field(default_factory=dict, compare=False, repr=False)
     """The HTML parts by their place from the end, so that `as_shown` need not parse them again."""
 
 
@@ -51,7 +54,7 @@ def as_shown(mail: Mail) -> Mail:
     return mail if text == mail.text else replace(mail, text=text, link_hosts=link_hosts(links))
 
 
-def _read(parts: list[Part], pages: dict[int, Page], *, as_shown: bool) -> tuple[str, str]:
+def _read(parts: list[Part], pages: dict[int, "Page"], *, as_shown: bool) -> tuple[str, str]:
     """The text, and all that may hold its links. Adds what is missing to `pages`."""
     texts = []
     links = []
@@ -64,8 +67,7 @@ def _read(parts: list[Part], pages: dict[int, Page], *, as_shown: bool) -> tuple
             texts.append(decode_text(part.content, part.charset))
             continue
         if number not in pages:
-            markup = decode_text(part.content, part.charset)
-            pages[number] = Page(markup, is_styled=len(pages) < MAX_STYLED_PARTS)
+            pages[number] = _page(part, is_styled=len(pages) < MAX_STYLED_PARTS)
         text, attributes = pages[number].shown() if as_shown else pages[number].whole
         texts.append(text)
         links.append(attributes)
@@ -73,6 +75,12 @@ def _read(parts: list[Part], pages: dict[int, Page], *, as_shown: bool) -> tuple
             told.add(part.alternative)
     text = "\n".join(reversed(texts))
     return text, " ".join((*reversed(links), text))
+
+
+def _page(part: Part, *, is_styled: bool) -> "Page":
+    from spamd.mail.markup import Page  # noqa: PLC0415 - plain mail need not wait for it
+
+    return Page(decode_text(part.content, part.charset), is_styled=is_styled)
 
 
 def _is_telling(text: str) -> bool:

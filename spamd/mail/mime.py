@@ -24,7 +24,7 @@ _WINDOW_BYTES = 16 << 10
 _DASHED = re.compile(rb"\n--")  # twice as fast as bytes.find
 
 
-class Span(Struct, frozen=True):
+class Span(Struct, frozen=True, gc=False):
     """The content of one part under one reading, as offsets into `Canonical.data`."""
 
     declared: Declaration
@@ -36,7 +36,7 @@ class Span(Struct, frozen=True):
     """Whether it is what stands before a multipart's first part, or after its last."""
 
 
-class _Multipart(Struct, frozen=True):
+class _Multipart(Struct, frozen=True, gc=False):
     boundaries: set[bytes]
     alternative: int
     is_digest: bool
@@ -104,11 +104,12 @@ class _Walk:
         if not boundaries:
             return
         for declared in self._readings:
-            # Where such a part ends depends on the reading, so read on to the end; but only once.
-            if declared.boundary is None and not self._read_as_whole:
-                self._read_as_whole = True
-                self._spans.append(Span(declared, self._start, self._stop))
-        self._readings = tuple(each for each in self._readings if each.boundary is not None)
+            if declared.boundary is None:
+                self._readings = tuple(each for each in self._readings if each is not declared)
+                # Where such a part ends depends on the reading, so read on to the end, but once.
+                if not self._read_as_whole:
+                    self._read_as_whole = True
+                    self._spans.append(Span(declared, self._start, self._stop))
         kind = self._readings[0].type
         alternative = len(self._spans) + 1 if kind == "multipart/alternative" else self._group()
         for boundary in boundaries:
@@ -167,7 +168,7 @@ def _dashed_lines(data: bytes, start: int, stop: int) -> Iterator[tuple[int, byt
     dash = start
     # Base64 has no dash, and the search for one byte passes an attachment at memory speed.
     while (dash := data.find(b"-", dash, stop)) >= 0:
-        if dash or not data.startswith(b"--"):
+        if not (data.startswith(b"\n--", dash - 1, stop) if dash else data.startswith(b"--")):
             window = dash + _WINDOW_BYTES
             found = _DASHED.search(data, max(dash - 1, 0), min(window + 2, stop))
             if not found:

@@ -28,6 +28,8 @@ _KEY = re.compile(r"[.#]?[\w-]++")
 
 
 class Rule(NamedTuple):
+    classes: int
+    """How many of its own keys are classes or ids. Rules sort by this, then by their number."""
     number: int
     own: frozenset[str]
     """The tag name, .classes and #id that an element must have."""
@@ -50,8 +52,7 @@ class Sheet:
             for rule in self.rules.get(key, ())
             if rule.own <= own and rule.around <= around
         ]
-        rules.sort(key=lambda rule: (sum(key[0] in ".#" for key in rule.own), rule.number))
-        return tuple(each for rule in rules for each in rule.declarations)
+        return tuple([each for rule in sorted(rules) for each in rule.declarations])
 
 
 @lru_cache(maxsize=4)  # a mailing comes many times in a row
@@ -63,7 +64,8 @@ def read_sheet(text: str) -> Sheet:
             *outer, last = selector.replace(">", " ").split() or [""]
             own, around = frozenset(_KEY.findall(last)), frozenset(_KEY.findall(" ".join(outer)))
             if own and len(rules := sheet.rules[min(own)]) < _MAX_RULES_OF_A_KEY:
-                rules.append(Rule(number, own, around - {"html", "body"}, declarations))
+                classes = sum(key[0] in ".#" for key in own)
+                rules.append(Rule(classes, number, own, around - {"html", "body"}, declarations))
                 sheet.contexts |= around
     return sheet
 

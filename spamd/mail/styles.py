@@ -28,7 +28,8 @@ _STYLING = frozenset(("style", "class", "id", "hidden", "background", "size", *_
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _LENGTH = re.compile(r"(?<![\w.#-])(?![1-9]00 )(-?\d*\.?\d+)([a-z%]*)")  # 400 is a font's weight
 _COLOUR = re.compile(r"(rgb|hsl)a?\(([\d\s.,%/]{5,30})\)|#?[0-9a-f]{6}\b|#?\b[a-z0-9]{3,20}\b")
-_BARE_HEX = re.compile(r"[0-9a-f]{6}")
+_HEX = re.compile(r"#?[0-9a-f]{6}")
+_RGB = re.compile(r"rgb\(([0-9]++), ?([0-9]++), ?([0-9]++)\)")
 _UNKNOWN_BACKGROUND = re.compile(r"url\((?!\))|gradient\(|var\(")
 _NO_AREA = re.compile(r"rect\([01][^ ,]*+[ ,]++[01](?!\d)|inset\((?:50|100)%|scale[xy]?\(0\)")
 
@@ -141,11 +142,20 @@ def _colour(value: str) -> tuple[Colour, float] | None:
     """The one that the value begins with, and its opacity."""
     if not (match := _COLOUR.match(value)):
         return None
+    text = match[0]
+    # The library takes 40 µs for each, so the two usual forms are read here.
+    if _HEX.fullmatch(text):
+        return _opaque(*bytes.fromhex(text[-6:]))
+    if integers := _RGB.fullmatch(text):
+        return _opaque(*map(int, integers.groups()))
     from tinycss2.color3 import parse_color  # noqa: PLC0415 - plain mail need not wait for it
 
-    text = f"#{match[0]}" if _BARE_HEX.fullmatch(match[0]) else match[0]
     if match[1]:  # the library wants commas, and the "a" only with a fourth number
         numbers = re.findall(r"[\d.%]+", match[2])
         text = f"{match[1]}{'a' * (len(numbers) == 4)}({','.join(numbers)})"
     found = parse_color(text)
     return (found[:3], found[3]) if isinstance(found, tuple) else None
+
+
+def _opaque(red: int, green: int, blue: int) -> tuple[Colour, float]:
+    return (red / 255, green / 255, blue / 255), 1.0

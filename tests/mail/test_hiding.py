@@ -106,3 +106,10 @@ BITS = (
 def test_no_style_is_an_error(bits):
     seen, whole = read(FILLER + "".join(bits) + FILLER)
     assert len(seen.text) <= len(whole.text)
+
+
+@pytest.mark.parametrize("tags", [0, 6000, 30_000])
+def test_a_page_of_any_size_has_both_readings(tags):
+    page = Page(f"<p hidden>{FILLER}</p>{'<br>' * tags}offer")
+    assert page.shown().text.split() == ["offer"]
+    assert page.whole.text.split() == [*FILLER.split(), "offer"]
