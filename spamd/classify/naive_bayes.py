@@ -28,9 +28,10 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     table, messages = counts.table, counts.messages
     on_progress(sum(messages.values()))
 
-    known = (table.spam | table.ham).nonzero()
+    known = (table.spam | table.ham).nonzero()[0].astype(np.uint32)
+    numbers = examples.numbering.numbers(known)
     in_spam, in_ham = (
-        likelihoods(counts.weighed[is_spam][known], counts.weights[is_spam], recipe)
+        likelihoods(counts.weighed[is_spam][numbers], counts.weights[is_spam], recipe)
         for is_spam in (True, False)
     )
     with np.errstate(divide="ignore"):
@@ -61,7 +62,7 @@ def evidence(model: Model, mail: Mail) -> float:
 
 def evidence_by_word(model: Model, mail: Mail) -> Iterator[tuple[str, int, float, int]]:
     """Each word with its slot, what it adds, and how often it occurs."""
-    words = Counter(words_of(mail, model.summary.recipe, repeats=True))
+    words = Counter(words_of(mail, model.summary.recipe))
     times = Counter(_counted(model, mail).tolist())
     slots = slots_of_words(list(words), range(SLOTS)).tolist()
     for (word, count), slot in zip(words.items(), slots, strict=True):
