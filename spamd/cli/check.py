@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from spamd.cli.terminal import FAILED, USAGE, CommandError, add_config_option, for_terminal
-from spamd.config.load import find_config, load_settings
+from spamd.config.load import SYSTEM_FILE, find_config, load_settings
 from spamd.daemon.proxy.loops import check_next_hop
 from spamd.host.checks.finding import Finding, Installation
+from spamd.host.units import is_service
 
-_TOPICS = (
+TOPICS = (
     "configuration",
     "model",
     "permissions",
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a finding")
     parser.add_argument(
-        "topics", metavar="TOPIC", nargs="*", help=f"only these of: {', '.join(_TOPICS)}"
+        "topics", metavar="TOPIC", nargs="*", help=f"only these of: {', '.join(TOPICS)}"
     )
     parser.epilog = (
         "It changes nothing and delivers nothing. Run as root, it tries each thing with the rights "
@@ -36,16 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    wanted = {topic.lower() for topic in arguments.topics} or set(_TOPICS)
-    if unknown := wanted.difference(_TOPICS):
+    wanted = {topic.lower() for topic in arguments.topics} or set(TOPICS)
+    if unknown := wanted.difference(TOPICS):
         raise CommandError(
-            f"there is no topic {min(unknown)}; there are {', '.join(_TOPICS)}", USAGE
+            f"there is no topic {min(unknown)}; there are {', '.join(TOPICS)}", USAGE
         )
     path = find_config(arguments.config)
+    if not path and is_service(path):
+        raise CommandError(f"the service has no {SYSTEM_FILE} yet; run `spamd init`", USAGE)
     installation = Installation(load_settings(path), path)
     check_next_hop(installation.settings.proxy, installation.settings.listen, path)
     failures = 0
-    for topic in filter(wanted.__contains__, _TOPICS):
+    for topic in filter(wanted.__contains__, TOPICS):
         for finding in _findings(topic, installation):
             failures += finding.level == "failed"
             if arguments.json:

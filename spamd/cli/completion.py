@@ -4,6 +4,7 @@ import argparse
 
 import shtab
 
+from spamd.cli.check import TOPICS
 from spamd.cli.main import build_parser
 
 _PATHS = ("PATH", "FILE")
@@ -20,5 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
         for action in command._actions:
             if action.metavar in _PATHS:
                 vars(action)["complete"] = shtab.FILE
+            elif action.metavar == "TOPIC":
+                action.choices = TOPICS
     print(shtab.complete(parser, arguments.shell))
     return 0

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"\n{number}. {purpose}", *(f"     {printable(each)}" for each in commands), sep="\n")
     if proposal.has_junk or proposal.needs_imap:
         loaded = "" if store.has_sieve else " Its sieve plugin is not enabled yet."
-        print(f"\nTo file spam, give Dovecot this rule, such as by sieve_before.{loaded}\n")
+        print(f"\nTo file spam, give Dovecot this rule, as postfix.md shows.{loaded}\n")
         names = store.junk_names
         print(
             _SIEVE_RULE.format(
@@ -107,7 +107,7 @@ def _steps(
     )
     is_following = settings.sharing.role == "follow"
     if not is_following:
-        yield f"Make the first model.{later}", [f"{PROGRAM} train{option}"]
+        yield f"Learn from the mail that is there.{later}", [f"{PROGRAM} train{option}"]
     addresses = settings.listen.for_mail()
     if is_service(path):
         sockets = [SOCKET_UNITS[each] for each in addresses.values() if each in SOCKET_UNITS]
@@ -126,7 +126,7 @@ def _edit_needed(settings: Settings, proposal: Proposal) -> str:
     training = settings.training
     if settings.sharing.role == "follow":
         return ""
-    if not (training.sources or settings.spamc.tell):
+    if not settings.trains_unattended:
         collect = "" if proposal.needs_imap else ", and turn on training.collect for the ham"
         return f"Say where your users put spam{collect}."
     if proposal.lacks_ham and not training.collect and training.ham == proposal.training.ham:

@@ -3,7 +3,7 @@
 import argparse
 import signal
 
-from spamd.cli.terminal import CommandError, add_config_option
+from spamd.cli.terminal import FAILED, USAGE, add_config_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +17,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # SIGHUP would kill us during the slow imports. The supervisor takes it up afterwards.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
-    from spamd.config.load import find_config  # noqa: PLC0415
+    from spamd.config.load import ConfigError, find_config  # noqa: PLC0415
     from spamd.daemon.listeners import ListenError  # noqa: PLC0415
-    from spamd.daemon.logs import start_logging  # noqa: PLC0415
+    from spamd.daemon.logs import log_lines, start_logging  # noqa: PLC0415
     from spamd.daemon.supervisor import Supervisor  # noqa: PLC0415
+    from spamd.daemon.systemd import turn_away_waiting  # noqa: PLC0415
 
     start_logging()
     try:
         Supervisor(find_config(arguments.config)).run()
-    except ListenError as error:
-        raise CommandError(str(error)) from None
+    except (ConfigError, ListenError) as error:
+        log_lines(error)
+        turn_away_waiting()
+        return USAGE if isinstance(error, ConfigError) else FAILED
     return 0

@@ -33,15 +33,19 @@ class Setting:
 
     @property
     def default_text(self) -> str:
-        return self.default if isinstance(self.default, str) else json.dumps(self.default)
+        return _as_yaml(self.default)
 
     @property
     def manual_entry(self) -> str:
         restart = " A change needs a restart." if self.restart else ""
         return f"{self.description} Takes {self.expects}.{restart}"
 
-    def value_in(self, settings: Settings) -> Any:
-        return attrgetter(self.name)(settings)
+    def text_in(self, settings: Settings) -> str:
+        return _as_yaml(attrgetter(self.name)(settings))
+
+
+def _as_yaml(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def all_settings(defaults: Section | None = None, prefix: str = "") -> Iterator[Setting]:

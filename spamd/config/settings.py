@@ -383,6 +383,10 @@ class Settings(Section, frozen=True):
     sharing: Sharing = Sharing()
     training: Training = Training()
 
+    @property
+    def trains_unattended(self) -> bool:
+        return bool(self.training.sources or self.spamc.tell) and self.sharing.role != "follow"
+
     def of(self, listener: Listener) -> Milter | Proxy | Spamc | Metrics:
         section: Milter | Proxy | Spamc | Metrics = getattr(self, listener)
         return section

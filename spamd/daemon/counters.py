@@ -25,7 +25,7 @@ LABELS: dict[str, tuple[tuple[object, ...], ...]] = {
     # The rest are set, not added to.
     "model_made": (),
     "reload_failed": (),
-    "store_up": (),
+    "store_down": (),
     "beat": (),
 }
 _KEYS = [(name, *values) for name, labels in LABELS.items() for values in product(*labels)]

@@ -70,7 +70,7 @@ class Follower:
         return True
 
     def _note(self, fault: str) -> None:
-        COUNTERS.set("store_up", float(not fault))
+        COUNTERS.set("store_down", float(bool(fault)))
         if fault and not self._fault:
             log.warning("cannot follow the store, so the local model stays: %s", fault)
         elif self._fault and not fault:

@@ -127,6 +127,11 @@ def _message_fields(
     }
 
 
+def log_lines(error: Exception) -> None:
+    for line in str(error).splitlines():
+        log.error("%s", line)
+
+
 def log_lesson(raw: bytes, lesson: str, user: str) -> None:
     log.info("told: %s message-id=%s user=%s", lesson, word(_message_id(raw)), word(user))
 

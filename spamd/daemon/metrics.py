@@ -51,8 +51,10 @@ class Metrics(Collector):
             age = self.now - COUNTERS.total("model_made")
             yield _gauge("model_age_seconds", "Since the trainer made it.", age)
         if settings.sharing.role == "follow":
-            yield _gauge("store_up", "Whether the last poll worked.", COUNTERS.total("store_up"))
-        else:
+            yield _gauge(
+                "store_up", "Whether the last poll worked.", not COUNTERS.total("store_down")
+            )
+        elif settings.trains_unattended:
             with suppress(OSError):  # the alert for training that never runs covers this
                 yield from _training(read_record(settings.state_dir))
 

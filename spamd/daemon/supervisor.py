@@ -16,7 +16,7 @@ from spamd.daemon import control, systemd
 from spamd.daemon.counters import COUNTERS
 from spamd.daemon.jobs import all_jobs
 from spamd.daemon.listeners import address_of, listening
-from spamd.daemon.logs import use_log_format
+from spamd.daemon.logs import log_lines, use_log_format
 from spamd.daemon.pool import Pool
 from spamd.daemon.proxy.loops import check_next_hop
 from spamd.filtering.filter import Filter
@@ -127,7 +127,10 @@ class Supervisor:
         """Again and again, since the state folder may be made, or made anew, at any time."""
         model = self._copy.model.id if self._copy else None
         collects = self._settings.training.collect
-        serving = Serving(model, printable(self._model_fault)[:500], collects, self._reloads)
+        is_cut_off = bool(COUNTERS.total("store_down"))
+        serving = Serving(
+            model, printable(self._model_fault)[:500], collects, self._reloads, is_cut_off
+        )
         try:
             self._presence.announce(self._settings.state_dir, serving)
             self._is_unseen = False
@@ -144,15 +147,14 @@ class Supervisor:
             settings = load_settings(self._config_file)
             check_next_hop(settings.proxy, self._started_with.listen, self._config_file)
         except ConfigError as error:
-            for line in str(error).splitlines():
-                log.error("%s", line)
+            log_lines(error)
             log.error("the configuration is not usable; keeping the old one")
             return False
         # Which processes run, and so where the model lies, was settled at the start.
         self._settings = replace(settings, sharing=self._sharing_in(settings))
         use_log_format(settings.log.format)
         for setting in all_settings():
-            old, new = setting.value_in(self._started_with), setting.value_in(settings)
+            old, new = (setting.text_in(each) for each in (self._started_with, settings))
             if setting.restart and old != new:
                 log.warning("%s needs a restart to change from %s to %s", setting.name, old, new)
         return True

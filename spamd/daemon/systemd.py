@@ -35,6 +35,15 @@ def passed_sockets() -> list[tuple[str, socket.socket]]:
         return []
     names = dict(enumerate(os.environ.get("LISTEN_FDNAMES", "").split(":")))
     return [
-        (names.get(number, ""), socket.socket(fileno=_FIRST_DESCRIPTOR + number))
+        (names.get(number, ""), socket.socket(fileno=os.dup(_FIRST_DESCRIPTOR + number)))
         for number in range(int(os.environ.get("LISTEN_FDS", "0")))
     ]
+
+
+def turn_away_waiting() -> None:
+    """For a daemon that cannot start. Its clients would wait until their own patience ends."""
+    for _, listener in passed_sockets():
+        with listener, suppress(OSError):
+            listener.setblocking(False)
+            while True:
+                listener.accept()[0].close()

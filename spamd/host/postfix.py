@@ -46,10 +46,19 @@ class Postfix:
 
     def milters(self, service: Service, setting: str = "smtpd_milters") -> list[str]:
         """Their addresses, in order."""
+        return [words[0] for words in self._entries(service, setting)]
+
+    def default_actions(self, service: Service) -> list[str]:
+        """What happens to mail while each milter is down."""
+        usual = f"default_action={self.value('milter_default_action', service)}"
+        entries = (" ".join((*words, usual)) for words in self._entries(service, "smtpd_milters"))
+        return [re.findall(r"default_action ?= ?(\w*)", entry)[0].lower() for entry in entries]
+
+    def _entries(self, service: Service, setting: str) -> list[list[str]]:
         if setting == "smtpd_milters" and self.has_no_milters(service):
             return []
         items = _LIST_ITEM.findall(self.value(setting, service))
-        return [words[0] for item in items if (words := _LIST_ITEM.findall(item.strip("{}")))]
+        return [words for item in items if (words := _LIST_ITEM.findall(item.strip("{}")))]
 
     def address_in_our_terms(self, endpoint: str, service: Service) -> str:
         """Where this service would really connect, spelt as in `listen`."""

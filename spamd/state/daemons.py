@@ -27,6 +27,8 @@ class Serving(msgspec.Struct, frozen=True):
     """Why the last attempt to load the published model failed, if it did."""
     collects: bool
     reloads: int
+    is_cut_off: bool = False
+    """From the store that it follows."""
 
 
 class Daemon(msgspec.Struct, frozen=True):

@@ -125,6 +125,10 @@ def _serving_problems(
             )
             tried = f"; its last try gave: {serving.model_fault}" if serving.model_fault else ""
             yield Problem("warning" if serving.model else "unscored", reason, reload + tried)
+        if serving.is_cut_off:
+            yield Problem(
+                "stale", "the daemon cannot follow the store", "run `spamd check sharing`"
+            )
         if settings.training.collect and not serving.collects:
             yield Problem("warning", "the daemon does not collect mail yet", reload)
 
@@ -132,7 +136,7 @@ def _serving_problems(
 def _training_problems(settings: Settings, record: Record, *, has_model: bool) -> Iterator[Problem]:
     training, last = settings.training, record.last_run
     limit = time.time() - training.stale_hours * 3600
-    if (training.sources or settings.spamc.tell) and last and last.time < limit:
+    if settings.trains_unattended and last and last.time < limit:
         reason = f"training has not run for over {training.stale_hours:g} hours"
         yield Problem(
             "stale",

@@ -21,7 +21,9 @@ needs_promtool = pytest.mark.skipif(
 
 def test_metrics_are_summed_over_workers_and_outlive_them(site):
     site.listen("milter", "spamc", "metrics")
-    site.configure(workers=3, thresholds={"reject_for": {"strict.example": 0.95}})
+    site.configure(
+        spamc={"tell": True}, workers=3, thresholds={"reject_for": {"strict.example": 0.95}}
+    )
     site.serve()
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(site.send, [HAM] * 40 + [SPAM] * 20))
@@ -83,6 +85,7 @@ def test_a_worker_that_hangs_is_replaced_and_waiting_mail_is_scored(site):
 @needs_promtool
 def test_promtool_accepts_the_metrics_and_the_rules_use_only_those(site):
     site.listen("milter", "metrics")
+    site.configure(training={"spam": ["junk"]})
     site.serve()
     page = site.get("/metrics")[1]
     subprocess.run(["promtool", "check", "metrics"], input=page.encode(), check=True)

@@ -1,6 +1,5 @@
 """The real daemon, with a milter client in place of the mail server."""
 
-import dataclasses
 import os
 import re
 import signal
@@ -38,9 +37,7 @@ def test_mail_passes_unscored_until_the_first_model(new_site):
 def test_one_log_line_a_message_which_a_sender_cannot_forge(site):
     site.serve()
     site.send(HAM)
-    hostile = dataclasses.replace(
-        ENVELOPE, sender="a\nb verdict=ham\x1b[2J", recipients=("c",) * 500
-    )
+    hostile = replace(ENVELOPE, sender="a\nb verdict=ham\x1b[2J", recipients=("c",) * 500)
     site.send(b"Message-ID: <\xff\r\n verdict=ham>\n" + SPAM, hostile)
     site.await_log("time=", 2)
     _, plain, forged = site.log().splitlines()

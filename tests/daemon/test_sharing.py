@@ -125,7 +125,7 @@ def test_a_daemon_starts_from_its_copy_while_the_store_is_down(trainer, follower
     store.stop()
     follower.serve()
     assert model_of(follower) == follower.score(HAM)["model"] == model
-    assert follower.status()["ok"]
+    wait_for(lambda: "cannot follow the store" in str(follower.status(None)), follower.log)
     assert "the host that trains" in follower.run("train", status=2).stderr
 
 

@@ -15,6 +15,7 @@ from tests.deploy.machine import NSPAWN, Machine
 from tests.site import HAM, MISSED_SPAM, ROOT, SPAM, ours, wait_for
 
 STATE = "/var/lib/spamd-filter"
+CONFIG = "/etc/spamd-filter/spamd.yaml"
 SOCKET = "/var/spool/postfix/spamd-filter/milter"
 _MAIL_SERVER = """
 cp /usr/share/postfix/main.cf.debian /etc/postfix/main.cf
@@ -165,6 +166,9 @@ def learn_by_the_timers_unit(machine):
 
 def restart_under_load(machine):
     with machine.start("python3 /mnt/given/send.py /mnt/given/a-ham 300") as sender:
+        machine.run(f"sed -i '/^listen:/a\\  spamc: 127.0.0.1:783' {CONFIG}")
+        machine.run("systemctl enable spamd-filter-spamc.socket && systemctl restart spamd-filter")
+        machine.run("spamd check listeners")
         restarts = 0
         while sender.poll() is None:
             machine.run("systemctl restart spamd-filter; sleep 0.3")
@@ -183,9 +187,14 @@ def have_faults_named(machine):
     )
     mend_by_check(machine, f"chown root {STATE}/samples.sqlite", "cannot write")
     mend_by_check(machine, f"chmod 644 {STATE}/samples.sqlite", "daemon .* can read")
-    config = "/etc/spamd-filter/spamd.yaml"
-    machine.run(f"echo 'treshold: 1' >>{config}; ! systemctl reload spamd-filter")
-    machine.run(f"sed -i /treshold/d {config}; systemctl is-active spamd-filter")
+    machine.run(f"echo 'treshold: 1' >>{CONFIG}; systemctl reload spamd-filter", status=1)
+    machine.run("systemctl is-active spamd-filter")
+    machine.run("systemctl restart spamd-filter", status=1)
+    assert deliver(machine, "a-spam") == ""
+    assert "timed out" not in machine.run("journalctl -t postfix/smtpd")
+    assert "unknown setting" in machine.run("journalctl -t spamd-filter -p err")
+    machine.run(f"sed -i /treshold/d {CONFIG}; systemctl stop 'spamd-filter*'")
+    assert "note" not in machine.run("systemctl start spamd-filter; spamd check")
 
 
 def upgrade(machine):

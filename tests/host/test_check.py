@@ -71,6 +71,11 @@ def test_a_sender_exemption_that_nothing_vouches_for_is_named(site, postfix):
     assert "@bank.example can never match by dmarc" in site.check("postfix")["failed"]
     postfix.configure(None, smtpd_milters=f"inet:127.0.0.1:1 inet:localhost:{site.port}")
     assert not site.check("postfix")["failed"]
+    postfix.tool("postconf", "-e", "milter_default_action = accept")
+    assert "anybody can forge" in site.check("postfix")["failed"]
+    chain = f"{{ inet:127.0.0.1:1, default_action = tempfail }} inet:localhost:{site.port}"
+    postfix.tool("postconf", "-e", f"smtpd_milters = {chain}")
+    assert not site.check("postfix")["failed"]
 
 
 def test_a_bad_configuration_or_topic_exits_with_2(new_site):

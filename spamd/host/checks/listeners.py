@@ -13,6 +13,7 @@ from spamd.host.checks.finding import Finding, Installation
 from spamd.host.units import DAEMON_UNIT, SOCKET_UNITS, is_service
 from spamd.protocols.milter.client import MilterClient
 from spamd.protocols.milter.wire import ProtocolError
+from spamd.state.models import model_folder, usable_model
 
 _PATIENCE_SECONDS = 10
 _PROBE = (
@@ -58,11 +59,9 @@ def connect(address: str) -> socket.socket:
 def _how_to_start(address: str, installation: Installation) -> str:
     if not is_service(installation.config_file):
         return "start `spamd serve` with this configuration, or restart it if `listen` has changed"
-    if socket_unit := SOCKET_UNITS.get(
-        address
-    ):  # systemd will not start it beside a running daemon
-        units = f"{socket_unit} {DAEMON_UNIT}"
-        return f"run: systemctl stop {units} && systemctl enable --now {units}"
+    if unit := SOCKET_UNITS.get(address):
+        renew = f"systemctl enable {unit} && systemctl stop {unit}"
+        return f"run: {renew} && systemctl restart {DAEMON_UNIT}"
     return f"run: systemctl restart {DAEMON_UNIT} || journalctl -n 20 -u {DAEMON_UNIT}"
 
 
@@ -76,10 +75,13 @@ def _probe(
         )
     answer = _PROBES[name](connection)
     if reason := re.search(r"reason=([\w-]+)", answer):
-        remedy = (
-            "see to the model, and reload the daemon" if reason[1] == "no-model" else "see its log"
-        )
+        remedy = "run `spamd status`, which says why" if reason[1] == "no-model" else "see its log"
         raise _ProbeError(f"passes mail unscored: {reason[1]}", remedy)
+    published = usable_model(model_folder(installation.settings))
+    if published and "model=" in answer and published.id not in answer:
+        return Finding(
+            "note", f"{where} does not have model {published.id}: {answer}", "restart the daemon"
+        )
     return Finding("ok", f"{where} answers: {answer}")
 
 

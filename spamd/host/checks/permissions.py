@@ -28,7 +28,7 @@ def check_permissions(installation: Installation) -> Iterator[Finding]:
         return
     trainer = User.working_in(state)
     daemon = User.working_in(daemon_folder(str(state)))
-    if os.geteuid() not in (0, state.stat().st_uid):
+    if User.is_stranger_in(state):
         yield Finding(
             "note", f"{state} is another user's, so it was not checked", "run this as root"
         )
@@ -60,13 +60,13 @@ def _trainer_needs(state: Path, trainer: User) -> Iterator[Need]:
         yield (
             spool.folder(str(state)),
             os.W_OK | os.X_OK,
-            f"chgrp {trainer.gid} {{0}} && chmod g+rwx {{0}}",
+            f"chgrp {trainer.group} {{0}} && chmod g+rwx {{0}}",
         )
 
 
 def _daemon_needs(installation: Installation, daemon: User) -> Iterator[Need]:
     settings = installation.settings
-    readable = f"chgrp {daemon.gid} {{0}} && chmod g+rX {{0}}"
+    readable = f"chgrp {daemon.group} {{0}} && chmod g+rX {{0}}"
     yield Path(settings.state_dir), os.X_OK, readable
     if installation.config_file:
         yield installation.config_file.absolute().parent, os.X_OK, readable

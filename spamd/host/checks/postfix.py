@@ -1,4 +1,4 @@
-"""Does Postfix hand its mail to us, can it, and does it tell us what the exemptions need?"""
+"""Does Postfix hand its mail to us, and can it?"""
 
 import os
 import pwd
@@ -8,8 +8,9 @@ from contextlib import suppress
 from functools import partial
 
 from spamd.config.addresses import unix_path
-from spamd.config.settings import METHODS, Settings
+from spamd.config.settings import Settings
 from spamd.daemon.proxy.loops import reaches
+from spamd.host.checks.exemptions import check_vouching, check_without_clients
 from spamd.host.checks.finding import Finding, Installation
 from spamd.host.checks.listeners import connect
 from spamd.host.checks.users import User
@@ -90,11 +91,13 @@ def _use_by(service: Service, postfix: Postfix, settings: Settings) -> Iterator[
             yield Finding("failed", text, "name our milter on the smtpd behind that filter")
         else:
             yield _reach(milter, postfix, service)
-        yield from _exemptions(settings, postfix, service, earlier_milters=position)
+        yield from check_vouching(settings, postfix, service, earlier_milters=position)
     for place, name in _FILTERS.items() if proxy else ():
         transport, target = _target(name, postfix, service)
         if not (proxy and _is_ours(target, proxy)):
             continue
+        if milter and position_of(milter, postfix, service) is not None:
+            yield Finding("note", f"{service.name} has mail scored twice", "take our milter out")
         if place != settings.proxy.position:
             text = f"{service.name} has us as its {name}, which proxy.position does not say"
             yield Finding("failed", text, f"set proxy.position: {place}")
@@ -103,9 +106,9 @@ def _use_by(service: Service, postfix: Postfix, settings: Settings) -> Iterator[
             transport is not service
             and postfix.value("smtp_send_xforward_command", transport) != "yes"
         ):
-            yield from _without_clients(settings, transport)
+            yield from check_without_clients(settings, transport)
         earlier = len(postfix.milters(service)) if place == "after-queue" else 0
-        yield from _exemptions(settings, postfix, service, earlier_milters=earlier)
+        yield from check_vouching(settings, postfix, service, earlier_milters=earlier)
 
 
 def _target(name: str, postfix: Postfix, service: Service) -> tuple[Service, str]:
@@ -135,9 +138,10 @@ def _reach(address: str, postfix: Postfix, service: Service) -> Finding:
         )
     try:
         if path:
-            user, root = pwd.getpwnam(owner), postfix.queue if service.is_chrooted else None
+            entry, root = pwd.getpwnam(owner), postfix.queue if service.is_chrooted else None
+            user = User(entry.pw_uid, entry.pw_gid, chroot=root)
             inside = os.path.realpath(path).removeprefix(os.path.realpath(root) if root else "")
-            User(user.pw_uid, user.pw_gid, chroot=root).attempt(partial(_knock, f"unix:{inside}"))
+            user.attempt(partial(_knock, f"unix:{inside}"))
         else:
             _knock(address)
     except OSError as error:
@@ -148,7 +152,7 @@ def _reach(address: str, postfix: Postfix, service: Service) -> Finding:
         if path and isinstance(error, PermissionError):
             folder, file = shlex.quote(os.path.dirname(path)), shlex.quote(path)
             modes = f"chmod g+x {folder} && chmod g+rw {file}"
-            remedy = f"run: chgrp {user.pw_gid} {folder} {file} && {modes}"
+            remedy = f"run: chgrp {user.group} {folder} {file} && {modes}"
         return Finding(
             "failed",
             f"{service.name} points at us, but user {owner} cannot reach {address}: {cause}",
@@ -161,40 +165,6 @@ def _knock(address: str) -> None:
     connect(address).close()
 
 
-def _exemptions(
-    settings: Settings, postfix: Postfix, service: Service, earlier_milters: int
-) -> Iterator[Finding]:
-    restrictions = (name for name in postfix.settings if name.endswith("_restrictions"))
-    has_policy = any(
-        "check_policy_service" in postfix.value(name, service) for name in restrictions
-    )
-    vouched = [
-        (f"exempt.senders {sender}", method)
-        for sender, proofs in settings.exempt.senders.items()
-        for method in map(str.lower, proofs)
-        if method in METHODS
-    ]
-    unmatched = [
-        each for each in vouched if not (earlier_milters or (each[1] == "spf" and has_policy))
-    ]
-    for name, method in unmatched:
-        text = (
-            f"{name} can never match by {method}, unless it is forged: "
-            f"in {service.name}, nothing before us writes Authentication-Results"
-        )
-        yield Finding("failed", text, "put OpenDMARC or the like before us, or give a network")
-    if vouched and not unmatched:
-        server = settings.training.authserv_id
-        text = (
-            f"exempt.senders trusts that what comes before us in {service.name} vouches for senders"
-        )
-        yield Finding(
-            "note",
-            text,
-            f'see that the topmost Authentication-Results of any mail is "{server}; ..."',
-        )
-
-
 def _resubmission(settings: Settings, postfix: Postfix, service: Service) -> Iterator[Finding]:
     """A pipe filter hands its mail back with sendmail(1), and we would take it for local."""
     milter, transport = settings.listen.milter, _target("content_filter", postfix, service)[0]
@@ -202,15 +172,3 @@ def _resubmission(settings: Settings, postfix: Postfix, service: Service) -> Ite
     if again and settings.exempt.local and transport.command == "pipe":
         text = f"mail from {transport.name} returns by non_smtpd_milters, and loses its verdict"
         yield Finding("failed", text, "set exempt.local: false, or take us out of that list")
-
-
-def _without_clients(settings: Settings, transport: Service) -> Iterator[Finding]:
-    exempt = settings.exempt
-    proofs = {proof.lower() for each in exempt.senders.values() for proof in each}
-    if exempt.networks or proofs.difference(METHODS):
-        text = (
-            f"no exemption by network can ever match: {transport.name} does not tell us the client"
-        )
-        yield Finding(
-            "failed", text, f"run: postconf -P {transport.name}/smtp_send_xforward_command=yes"
-        )

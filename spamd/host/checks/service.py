@@ -13,8 +13,7 @@ def check_service(installation: Installation) -> Iterator[Finding]:
     settings = installation.settings
     if not is_service(installation.config_file) or unit_property(DAEMON_UNIT, "Id") is None:
         return
-    trains = settings.sharing.role != "follow"
-    for unit in (DAEMON_UNIT, TIMER_UNIT) if trains else (DAEMON_UNIT,):
+    for unit in (DAEMON_UNIT, TIMER_UNIT) if settings.trains_unattended else (DAEMON_UNIT,):
         states = unit_property(unit, "UnitFileState"), unit_property(unit, "ActiveState")
         if states == ("enabled", "active"):
             yield Finding("ok", f"{unit} is enabled and active")

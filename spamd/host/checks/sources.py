@@ -16,9 +16,12 @@ def check_sources(installation: Installation) -> Iterator[Finding]:
     settings = installation.settings
     if settings.sharing.role == "follow":
         return
-    if not (settings.training.sources or settings.spamc.tell):
+    if not settings.trains_unattended:
         remedy = "set training.spam and training.ham; `spamd init` shows what fits this host"
         yield Finding("note", "none are configured, so nothing is learnt from users", remedy)
+        return
+    if User.is_stranger_in(Path(settings.state_dir)):
+        yield Finding("note", "they are another user's to read", "run this as root")
         return
     trainer = User.working_in(Path(settings.state_dir), reads_all=True)
     for holding in trainer.attempt(partial(survey, settings.training)):

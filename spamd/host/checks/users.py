@@ -1,5 +1,6 @@
 """Try something with another user's rights, which only root can."""
 
+import grp
 import multiprocessing
 import os
 import pwd
@@ -28,6 +29,18 @@ class User:
             return cls(os.geteuid(), os.getegid())
         status = folder.stat()
         return cls(status.st_uid, status.st_gid, reads_all)
+
+    @staticmethod
+    def is_stranger_in(folder: Path) -> bool:
+        """Whether we are neither root nor its owner."""
+        return os.path.exists(folder) and os.geteuid() not in (0, folder.stat().st_uid)
+
+    @property
+    def group(self) -> str:
+        try:
+            return grp.getgrgid(self.gid).gr_name
+        except KeyError:
+            return str(self.gid)
 
     def __str__(self) -> str:
         try:
