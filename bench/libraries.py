@@ -1,6 +1,6 @@
 """Classifiers that run in this process, for replays that commands would take too long over."""
 
-import io
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from bench.corpus import Entry
 from spamd.classify.batches import batches
-from spamd.classify.learner import Learner
+from spamd.classify.learner import Learner, extracts
 from spamd.classify.model import Model, Sample
 from spamd.classify.scoring import log_odds
 from spamd.config.training import Training
@@ -32,7 +32,9 @@ class Ours:
     def __init__(self, entries: Sequence[Entry], classifier: str = "weighted") -> None:
         self._unlearnt = {entry.path: number for number, entry in enumerate(entries)}
         samples = (Sample(e.is_spam, _mail(e.path), number=n) for n, e in enumerate(entries))
-        self._learner = Learner(samples, recipe_for(Training(classifier=classifier)), io.BytesIO())
+        recipe = recipe_for(Training(classifier=classifier))
+        scratch = tempfile.TemporaryFile()  # noqa: SIM115 - it goes with this object
+        self._learner = Learner(extracts(samples, recipe), recipe, scratch)
 
     def learn(self, entries: Sequence[Entry]) -> None:
         for entry in entries:

@@ -1,9 +1,10 @@
 """The features of all samples, kept in a scratch file so that memory does not grow with them."""
 
+import os
 import struct
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, Self
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +16,21 @@ from spamd.classify.numbering import Numbering, Numbers
 from spamd.classify.table import GROUPS, Slots, Table
 
 _RECORD = struct.Struct(f"=?3xdd{len(GROUPS)}I")
+
+
+class Extract(Struct, frozen=True):
+    """What is learnt of a sample."""
+
+    number: int
+    is_spam: bool
+    weight: float
+    doubt: float
+    sizes: list[int]
+    slots: Slots
+
+    @classmethod
+    def of(cls, sample: Sample, sizes: list[int], slots: Slots) -> Self:
+        return cls(sample.number, sample.is_spam, sample.weight, sample.doubt, sizes, slots)
 
 
 class _Place(Struct, frozen=True, gc=False):
@@ -52,12 +68,20 @@ class Examples:
     places: list[_Place] = field(default_factory=list)
     numbering: Numbering = field(default_factory=Numbering)
 
-    def add(self, sample: Sample, sizes: list[int], slots: Slots) -> None:
-        features = self.numbering.numbers(slots).tobytes()
-        record = _RECORD.pack(sample.is_spam, sample.weight, sample.doubt, *sizes) + features
-        offset = self.scratch.tell()
-        self.places.append(_Place(sample.number, offset, len(record), xxh3_64_digest(slots.data)))
+    def add(self, extract: Extract) -> None:
+        features = self.numbering.numbers(extract.slots).tobytes()
+        record = (
+            _RECORD.pack(extract.is_spam, extract.weight, extract.doubt, *extract.sizes) + features
+        )
+        digest = xxh3_64_digest(extract.slots.data)
+        self.places.append(_Place(extract.number, self.scratch.tell(), len(record), digest))
         self.scratch.write(record)
+
+    def pieces(self, size: int) -> list[slice]:
+        return [slice(at, at + size) for at in range(0, len(self.places), size)]
+
+    def __getitem__(self, piece: slice) -> "Examples":
+        return replace(self, places=self.places[piece])
 
     def without(self, numbers: Collection[int]) -> "Examples":
         return replace(self, places=[each for each in self.places if each.number not in numbers])
@@ -70,8 +94,7 @@ class Examples:
 
     def __iter__(self) -> Iterator[Example]:
         for place in self.places:
-            self.scratch.seek(place.offset)
-            record = self.scratch.read(place.size)
+            record = os.pread(self.scratch.fileno(), place.size, place.offset)
             is_spam, weight, doubt, *sizes = _RECORD.unpack_from(record)
             yield Example(
                 place.offset,

@@ -1,20 +1,28 @@
 """Read samples once, then fit the recipe's classifier to any part of them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import IO
 
 from spamd.classify import naive_bayes, weighted
-from spamd.classify.examples import Examples
+from spamd.classify.examples import Examples, Extract
 from spamd.classify.model import Model, Sample
 from spamd.classify.recipe import Recipe
 
+_CLASSIFIERS = {"weighted": weighted, "naive-bayes": naive_bayes}
+
+
+def extracts(samples: Iterable[Sample], recipe: Recipe) -> Iterator[Extract]:
+    yield from _CLASSIFIERS[recipe.classifier].extract(samples, recipe)
+
 
 class Learner:
-    def __init__(self, samples: Iterable[Sample], recipe: Recipe, scratch: IO[bytes]) -> None:
+    def __init__(self, learnt: Iterable[Extract], recipe: Recipe, scratch: IO[bytes]) -> None:
         self._recipe = recipe
         self._examples = Examples(scratch)
-        self._classifier = weighted if recipe.classifier == "weighted" else naive_bayes
-        self._classifier.extract(samples, recipe, self._examples)
+        self._classifier = _CLASSIFIERS[recipe.classifier]
+        for extract in learnt:
+            self._examples.add(extract)
+        scratch.flush()
 
     def fit(
         self, left_out: Collection[int] = (), on_progress: Callable[[float], None] = lambda _: None

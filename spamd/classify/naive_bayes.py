@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.classify.examples import Examples
+from spamd.classify.examples import Examples, Extract
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import Recipe
@@ -18,9 +18,9 @@ MAX_WEIGHT = 15.0
 """Without smoothing, a word seen in one class only would be certain proof."""
 
 
-def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
+def extract(samples: Iterable[Sample], recipe: Recipe) -> Iterator[Extract]:
     for sample in samples:
-        examples.add(sample, [0] * len(GROUPS), _slots(sample.mail, recipe))
+        yield Extract.of(sample, [0] * len(GROUPS), _slots(sample.mail, recipe))
 
 
 def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:

@@ -1,15 +1,17 @@
 """Fit the default classifier: Naive Bayes counts, corrected by logistic regression."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamd.classify.batches import batches
 from spamd.classify.calibration import calibration
-from spamd.classify.examples import Counts, Example, Examples
+from spamd.classify.examples import Counts, Example, Examples, Extract
 from spamd.classify.features import group_scales, weighted_features
 from spamd.classify.model import Model, Sample, Summary
 from spamd.classify.odds import probability_of
@@ -17,6 +19,7 @@ from spamd.classify.recipe import Recipe
 from spamd.classify.table import GROUPS, WORDS, Slots
 from spamd.classify.words import word_slots
 from spamd.mail.message import as_shown
+from spamd.parallel.tasks import in_parallel
 
 ORDERS = 4
 """One pass each. Further passes would learn wrong labels by heart, and a single order leaves the
@@ -29,19 +32,20 @@ _LEARNING_RATES = np.array([0.38, 0.33, 0.33, 0.42, 0.42])
 _OF_THE_SENDER = np.array([1, 0, 1, 0, 0])
 _FIRST_SQUARES = 1e-8  # AdaGrad's starting sum; a larger one holds back the many small text values
 _NEGLIGIBLE_ERROR = 1e-4
+_PIECE = 1000
+"""So many examples are worth another process."""
 
 
-def extract(samples: Iterable[Sample], recipe: Recipe, examples: Examples) -> None:
+def extract(samples: Iterable[Sample], recipe: Recipe) -> Iterator[Extract]:
     for batch in batches(samples, lambda sample: len(sample.mail.text)):
         mails = [as_shown(sample.mail) for sample in batch]  # or hidden ham would be learnt as spam
         features = weighted_features(mails, recipe)
         for sample, mail, (slots, sizes) in zip(batch, mails, features.each(), strict=True):
             words = word_slots(mail, recipe, WORDS, repeats=False)
-            examples.add(sample, sizes, np.concatenate((slots, words)))
+            yield Extract.of(sample, sizes, np.concatenate((slots, words)))
 
 
-@dataclass(slots=True)
-class _Progress:
+class _Progress(Struct, gc=False):
     """What the fit knows of one example."""
 
     is_spam: bool
@@ -72,15 +76,30 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     rates = _rates(counts)
     slots = examples.numbering.slots
     start = _bayes_weights(rates, slots)
-    progress = {example.offset: _begin(example, counts, rates) for example in examples}
+    progress: dict[int, _Progress] = {}
+    for begun in in_parallel(
+        lambda piece: {each.offset: _begin(each, counts, rates) for each in examples[piece]},
+        examples.pieces(_PIECE),
+        alone=2,
+    ):
+        progress |= begun
     # Both classes weigh the same in all, so the prior is even odds whatever the folders' sizes.
     half = sum(messages.values()) / 2
     importance = {is_spam: half / weight for is_spam, weight in counts.weights.items()}
     usual = math.fsum(p.weight**2 for p in progress.values()) / sum(counts.weights.values())
     pace = _Pace(importance, usual)
     weights = np.zeros_like(start)
-    for order in range(ORDERS):
-        weights += _corrected(start, examples.shuffled(order), progress, pace, on_progress)
+    for corrected, scores in in_parallel(
+        lambda order: _corrected(start, examples.shuffled(order), progress, pace),
+        range(ORDERS),
+        alone=0 if len(progress) > _PIECE else ORDERS,
+    ):
+        weights += corrected
+        for number, (example, score) in enumerate(scores.items(), 1):
+            # Late in a pass, the weights are nearly the last ones.
+            progress[example].scores += score * number**2
+            progress[example].lateness += number**2
+        on_progress(len(scores) / ORDERS)
     # Sorted, so that the order of the samples cannot change a sum.
     held_out = sorted((p.scores / p.lateness, p.is_spam, p.weight) for p in progress.values())
     slope, offset = calibration(*map(np.array, zip(*held_out, strict=True)))
@@ -129,31 +148,28 @@ def _corrected(
     examples: Examples,
     progress: dict[int, _Progress],
     pace: _Pace,
-    on_progress: Callable[[float], None],
-) -> NDArray[np.float32]:
-    """One pass of AdaGrad."""
+) -> tuple[NDArray[np.float32], dict[int, float]]:
+    """One pass of AdaGrad: the weights, and each example's score just before it was learnt."""
     # A slot's weight and its sum of squares share one number, so that one access brings both.
     state = np.empty(len(start), np.complex64)
     state.real, state.imag = start, _FIRST_SQUARES
-    for number, example in enumerate(examples, 1):
-        on_progress(1 / ORDERS)
+    scores, rates = {}, lru_cache(pace.rates)
+    for example in examples:
         known = progress[example.offset]
         features = example.features[: sum(example.sizes)].astype(np.intp)
         values = known.scales.repeat(example.sizes)
         own = state.take(features)
-        score = float(own.real @ values) - known.own_share
-        known.scores += score * number**2  # late in a pass, the weights are nearly the last ones
-        known.lateness += number**2
+        score = scores[example.offset] = float(own.real @ values) - known.own_share
         error = _error(score, example) * pace.importance[example.is_spam] * example.weight
         if abs(error) > _NEGLIGIBLE_ERROR:
             values *= error
             squares = own.imag + values * values
             # AdaGrad gives a rare feature a full step for any error, so the weight counts here too.
-            values *= pace.rates(example.weight).repeat(example.sizes)
+            values *= rates(example.weight).repeat(example.sizes)
             own.real += values / np.sqrt(squares)
             own.imag = squares
             state[features] = own
-    return state.real
+    return state.real, scores
 
 
 def _error(log_odds: float, example: Example) -> float:

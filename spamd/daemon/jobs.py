@@ -1,5 +1,6 @@
 """Which processes the settings call for."""
 
+import importlib
 import os
 import socket
 from collections.abc import Callable
@@ -12,11 +13,16 @@ from spamd.daemon.pool import Job
 from spamd.daemon.worker import run_worker
 from spamd.filtering.filter import Filter
 
+_SHARED_MODULES = ("spamd.classify.explanation", "spamd.mail.markup", "tinycss2.color3")
+"""Commands import these on demand. In a worker, a message would wait for that."""
+
 
 def all_jobs(
     settings: Settings, listeners: Listeners, size: int, first: Callable[[], Filter]
 ) -> list[Job]:
     """The workers come first. `first` is called in each new process."""
+    for name in _SHARED_MODULES:
+        importlib.import_module(name)
     tasks = [("monitor", _monitoring(each, size)) for name, each in listeners if name == "metrics"]
     if settings.sharing.role == "follow":
         tasks.append(("follower", _following()))

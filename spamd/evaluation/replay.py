@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamd.classify.batches import batches
-from spamd.classify.learner import Learner
+from spamd.classify.learner import Learner, extracts
 from spamd.classify.measures import Scores
 from spamd.classify.model import Sample
 from spamd.classify.recipe import Recipe
@@ -76,7 +76,7 @@ class Replayer:
             Sample(case.is_spam, history.mail(number), case.weight, case.doubt, number)
             for number, case in enumerate(history.cases)
         )
-        self._learner = Learner(samples, recipe, scratch)
+        self._learner = Learner(extracts(samples, recipe), recipe, scratch)
 
     def replay(self, start: int, stop: int, every: int) -> Scores:
         steps = (range(at, min(at + every, stop)) for at in range(start, stop, every))

@@ -1,14 +1,14 @@
 """Fit models to stored samples, and score stored samples, as the settings ask."""
 
-import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from msgspec.structs import asdict
 
 from spamd.classify.batches import batches
-from spamd.classify.learner import Learner
+from spamd.classify.learner import Learner, extracts
 from spamd.classify.model import Model, Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
@@ -16,11 +16,17 @@ from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings
 from spamd.config.training import Training
 from spamd.mail.message import read_outline
+from spamd.parallel.tasks import in_parallel
 from spamd.state.files import named_in_errors
 from spamd.training.progress import Progress
 from spamd.training.sources.paths import OnSkip, Skip
 from spamd.training.store.fits import Label
+from spamd.training.store.samples import unpack
 from spamd.training.store.session import Store
+
+Result = TypeVar("Result")
+_Stored = tuple[int, bytes]
+"""The number of a label, and its sample as it is stored."""
 
 
 def recipe_for(training: Training) -> Recipe:
@@ -55,8 +61,9 @@ class Fitter:
             tempfile.TemporaryFile(dir=folder) as scratch,
         ):
             with self._progress("Counting", len(learnt)) as advance:
-                samples = self._samples(learnt, advance)
-                learner = Learner(samples, recipe_for(self._settings.training), scratch)
+                recipe = recipe_for(self._settings.training)
+                found = self._over(learnt, lambda samples: extracts(samples, recipe), advance)
+                learner = Learner(found, recipe, scratch)
 
             def fit(title: str, left_out: Iterable[bytes]) -> Model:
                 without = {numbers[sample] for sample in left_out}
@@ -66,23 +73,40 @@ class Fitter:
             yield fit
 
     def probabilities(self, model: Model, labels: Sequence[Label]) -> dict[bytes, float]:
-        found = {}
-        for batch in batches(self._samples(labels, lambda _: None), lambda s: len(s.mail.text)):
-            scores = log_odds(model, [sample.mail for sample in batch])
-            for sample, score in zip(batch, scores, strict=True):
-                found[labels[sample.number].sample] = probability_of(score)
-        return found
+        def scored(samples: Iterable[Sample]) -> Iterator[tuple[bytes, float]]:
+            for batch in batches(samples, lambda sample: len(sample.mail.text)):
+                scores = log_odds(model, [sample.mail for sample in batch])
+                for sample, score in zip(batch, scores, strict=True):
+                    yield labels[sample.number].sample, probability_of(score)
 
-    def _samples(
-        self, labels: Sequence[Label], advance: Callable[[float], None]
-    ) -> Iterator[Sample]:
-        for number, each in enumerate(labels):
-            advance(1)
-            try:
-                mail = read_outline(self._store.samples.outline(each.sample))
-            except sqlite3.Error:
-                raise
-            except Exception as error:  # one sample's fault must not stop every run
-                self._on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
-            else:
-                yield Sample(each.is_spam, mail, each.weight, each.doubt, number)
+        return dict(self._over(labels, scored, lambda _: None))
+
+    def _over(
+        self,
+        labels: Sequence[Label],
+        work: Callable[[Iterable[Sample]], Iterable[Result]],
+        advance: Callable[[float], None],
+    ) -> Iterator[Result]:
+        """Reads the samples, and does the work on them, on all cores."""
+
+        def do(batch: list[_Stored]) -> tuple[list[Result], list[Skip], int]:
+            skipped: list[Skip] = []
+            return list(work(_samples(batch, labels, skipped.append))), skipped, len(batch)
+
+        stored = ((n, self._store.samples.packed(each.sample)) for n, each in enumerate(labels))
+        for results, skipped, count in in_parallel(do, batches(stored, lambda each: len(each[1]))):
+            for skip in skipped:
+                self._on_skip(skip)
+            advance(count)
+            yield from results
+
+
+def _samples(batch: list[_Stored], labels: Sequence[Label], on_skip: OnSkip) -> Iterator[Sample]:
+    for number, packed in batch:
+        try:
+            mail = read_outline(unpack(packed))
+        except Exception as error:  # one sample's fault must not stop every run
+            on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
+        else:
+            label = labels[number]
+            yield Sample(label.is_spam, mail, label.weight, label.doubt, number)

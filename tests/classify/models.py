@@ -1,8 +1,8 @@
 """Models made and used through the functions that `train` and `score` call."""
 
-import io
+import tempfile
 
-from spamd.classify.learner import Learner
+from spamd.classify.learner import Learner, extracts
 from spamd.classify.model import Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.scoring import log_odds
@@ -17,15 +17,20 @@ def samples(spam, ham):
     return [Sample(is_spam, parse_mails([raw])[0]) for is_spam, raw in labelled]
 
 
+def fitted(learnt, recipe):
+    with tempfile.TemporaryFile() as scratch:
+        return Learner(extracts(learnt, recipe), recipe, scratch).fit()
+
+
 def textbook(spam, ham, **settings):
     """From the bodies of messages."""
     recipe = recipe_for(Training(classifier="naive-bayes", naive_bayes=NaiveBayes(**settings)))
-    return Learner(samples(map(with_body, spam), map(with_body, ham)), recipe, io.BytesIO()).fit()
+    return fitted(samples(map(with_body, spam), map(with_body, ham)), recipe)
 
 
 def default(spam, ham, **settings):
     recipe = recipe_for(Training(**settings))
-    return Learner(samples(spam, ham), recipe, io.BytesIO()).fit()
+    return fitted(samples(spam, ham), recipe)
 
 
 def with_body(text):

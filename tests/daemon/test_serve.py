@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from bench.ports import free_port, is_listening
 from spamd.protocols.milter.client import session_writes

@@ -46,9 +46,12 @@ class Samples:
         )
 
     def outline(self, sample: bytes) -> Outline:
+        return unpack(self.packed(sample))
+
+    def packed(self, sample: bytes) -> bytes:
         query = "SELECT outline FROM outlines WHERE sample = ?"
-        (packed,) = self._database.execute(query, (sample,)).fetchone()
-        return unpack(packed)
+        packed: bytes = self._database.execute(query, (sample,)).fetchone()[0]
+        return packed
 
     def delete(self, samples: Iterable[bytes]) -> None:
         self._database.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
