@@ -6,6 +6,7 @@ import sys
 
 def serve_ours(port: int) -> None:
     """The daemon's own worker, log and counters, with a verdict that costs nothing."""
+    from spamd.cli.main import keep_freed_memory  # noqa: PLC0415
     from spamd.config.settings import Settings  # noqa: PLC0415
     from spamd.daemon import control  # noqa: PLC0415
     from spamd.daemon.worker import run_worker  # noqa: PLC0415
@@ -16,6 +17,7 @@ def serve_ours(port: int) -> None:
         def decide(self, batch):
             return [Verdict("ham", Action.ACCEPT, (), (), probability=0)] * len(batch)
 
+    keep_freed_memory()
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     kept, channel = control.channel()

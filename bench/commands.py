@@ -50,8 +50,8 @@ def time_scoring(
 
     for title, files in (
         ("30,000 from the corpus", list(islice(cycle(corpus), _BULK))),
-        ("5,000 modern", list(modern) * 5),
-        ("1,000 modern with 2 MB attached", list(heavy) * 10),
+        ("3,000 modern", list(modern) * 3),
+        ("500 modern with 2 MB attached", list(heavy) * 5),
     ):
         timers = (ours.time_scoring, peer.time_scoring, on_all)
         rounds = [[timer(files) for timer in timers] for _ in range(ROUNDS)]

@@ -31,9 +31,7 @@ _COMMANDS = {
 def main() -> int:
     # We use no BLAS, and its thread pool slows the start and does not survive a fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Once it has freed a block this big, glibc reuses memory for smaller ones and stops asking the
-    # kernel each time. Mail with a 2 MB attachment then passes 1.6 times as fast.
-    bytes(16 << 20)
+    keep_freed_memory()
     # Modules are never garbage. Searching them, now and at the exit, takes a tenth of a short run.
     gc.disable()
     parser, _ = build_parser(lambda name: sys.argv[1:2] == [name])
@@ -47,6 +45,12 @@ def main() -> int:
     if sys.argv[1].startswith(("-c", "--config")):
         parser.error(f"-c goes after the command, as in: {PROGRAM} serve -c FILE")
     return _run(parser.parse_args())
+
+
+def keep_freed_memory() -> None:
+    """Once it has freed a block this big, glibc reuses memory for smaller ones, and stops asking
+    the kernel each time. Mail with a 2 MB attachment then passes 1.6 times as fast."""
+    bytes(16 << 20)
 
 
 def build_parser(

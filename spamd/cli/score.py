@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from spamd.classify.batches import batches
+from spamd.classify.batches import MAX_BATCH, batches
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
 from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, warn
@@ -24,8 +24,8 @@ from spamd.training.sources.index import IndexFileError, read_index
 from spamd.training.sources.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, list_files
 from spamd.training.sources.reading import Message, read_messages
 
-_FILES_A_TASK = 64
-_MANY_FILES = 512
+_MANY_FILES = 256
+_LEAST_TASKS = 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,9 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
     skips = Skips()
     files = _files(paths, skips)
     scorer = _Scorer(mail_filter, _json_line if arguments.json else _text_line)
+    step = min(len(files) // _LEAST_TASKS, 2 * MAX_BATCH)
     # Many files are read by those who score them. A few may be mboxes, which have to be split.
     tasks: Iterable[Sequence[MailFile | Message]] = (
-        [files[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
+        [files[at : at + step] for at in range(0, len(files), step)]
         if len(files) > _MANY_FILES
         else batches(scorer.read(files, skips), _size)
     )

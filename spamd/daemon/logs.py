@@ -10,7 +10,7 @@ import msgspec
 
 from spamd.daemon.log_stream import LogStream
 from spamd.filtering.submission import Submission
-from spamd.filtering.verdict import Verdict
+from spamd.filtering.verdict import Action, Verdict
 from spamd.mail.headers import message_id
 from spamd.mail.printable import printable
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 # Lines under 4 KiB reach a pipe in one piece, so those of two workers never mix.
 _MAX_RECIPIENTS = 20
 _MAX_VALUE = 120
+_ACTIONS = {action: {"action": action.name.lower()} for action in Action}
 _PRIORITIES = {"info": "", "warning": "<4>", "error": "<3>"}  # as journald reads them
 
 
@@ -140,8 +141,8 @@ def _message_id(raw: bytes) -> str:
     return message_id(raw).decode(errors="backslashreplace")
 
 
-def action_of(verdict: Verdict) -> dict[str, str]:
-    return {"action": verdict.action.name.lower()}
+def action_of(verdict: Verdict) -> Mapping[str, str]:
+    return _ACTIONS[verdict.action]
 
 
 def word(text: str) -> str:

@@ -61,3 +61,14 @@ def test_wrong_usage_or_configuration_exits_with_2(site, command):
     assert "unrecognized" in site.run(command, "--wrong", status=2).stderr
     site.configure(workers="many")
     assert site.run(command, status=2).stderr.startswith(f"{site.config}:")
+
+
+def test_many_messages_give_the_same_lines_on_one_core_and_on_all(site):
+    messages = [b"X-Number: %d\n%s" % (n, (HAM, SPAM)[n % 2]) for n in range(700)]
+    files, mbox = site.write("many", [*messages, b"not mail"]), site.folder / "mbox"
+    mbox.write_bytes(b"".join(b"From a Mon Jan  1 00:00:00 2024\n%s\n" % raw for raw in messages))
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    for path in (files, mbox):
+        alone, spread = site.run("score", path, prefix=one_core), site.run("score", path)
+        assert (alone.stdout, alone.stderr) == (spread.stdout, spread.stderr)
+        assert spread.stdout.count("\n") == len(messages)

@@ -105,8 +105,8 @@ def test_any_split_of_the_stream_gives_the_same_result(sizes):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (offer() + b"\0\0\0\0", "packet of 0 bytes"),
-        (offer() + (9_000_000).to_bytes(4), "9,000,000 bytes .* 1,048,576"),
+        (offer() + b"\0\0\0\0E", "packet of 0 bytes"),
+        (offer() + (9_000_000).to_bytes(4) + b"B", "9,000,000 bytes .* 1,048,576"),
         (offer() + packet(b"\n"), r"unknown command '\\n'"),
         (MAIL, "before the negotiation"),
         (packet(b"O", b"\0"), "too short"),

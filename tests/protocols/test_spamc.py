@@ -142,3 +142,12 @@ def test_only_exims_own_lines_give_an_envelope():
     )
     assert (exim.sender, exim.recipients) == ("a@example.net", ("b@example.org", "c@example.org"))
     assert (forged.sender, forged.recipients) == ("", ())
+
+
+def test_a_bomb_is_refused_long_before_the_limit_of_size():
+    reader = RequestReader(1 << 30)
+    with pytest.raises(RequestError, match="100 times its size"):
+        reader.receive(
+            b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(bytes(60 << 20))
+        )
+    assert reader.held_bytes < 20 << 20

@@ -1,7 +1,10 @@
 """The milter's side of one connection, as a state machine with no socket, clock or model."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NoReturn
 
 from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import Action, Verdict
@@ -21,6 +24,8 @@ _FLAGS = (
 _LOCALHOST = ("127.0.0.1", "::1")
 """Mail from sendmail(1) poses as from here, and from port 0, which no SMTP client has."""
 _USUAL_PACKET_BYTES = 128 << 10  # no mail server holds us to more, outside a message
+_HEAD = struct.Struct(">IB")  # the length and the command
+_MACROS = wire.MACROS
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
 _TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
@@ -44,8 +49,10 @@ class MilterConnection:
         self._buffer = bytearray()
         self._needed = 0
         self._actions = self._flags = 0
-        self._answered: frozenset[int] = frozenset()
-        self._negotiated = self._paused = self._is_local = False
+        self._separator = b""
+        self._handlers = _FIRST_HANDLERS
+        self._replies: dict[int, bytes] = {}
+        self._paused = self._is_local = False
         self._client_name = self._client_address = self._helo = ""
         self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
         self._transaction: Transaction | None = None
@@ -73,33 +80,35 @@ class MilterConnection:
 
     def receive(self, data: bytes) -> list[Event]:
         """Raises ProtocolError. After `answer`, call it again for what was sent ahead."""
-        if self._buffer or self._paused:
+        if self._paused or len(self._buffer) + len(data) < self._needed:
             self._buffer += data
-            if self._paused or len(self._buffer) < self._needed:
-                return []
-            data = bytes(self._buffer)
+            return []
+        if self._buffer:
+            data = b"".join((self._buffer, data))
         events: list[Event] = []
-        position, size = 0, len(data)
-        unpack_length = wire.LENGTH.unpack_from
-        self._needed = 4
-        while position + 4 <= size and not self._paused:
-            (length,) = unpack_length(data, position)
+        position, last = 0, len(data) - _HEAD.size
+        read_head, handlers = _HEAD.unpack_from, self._handlers
+        self._needed = _HEAD.size
+        while position <= last:
+            length, command = read_head(data, position)
+            start, end = position + _HEAD.size, position + 4 + length
             if not 0 < length <= wire.MAX_PACKET_BYTES:
                 raise ProtocolError(
                     f"packet of {length:,} bytes is outside the limits of 1 and "
                     f"{wire.MAX_PACKET_BYTES:,}"
                 )
-            end = position + 4 + length
-            if end > size:
+            if end > len(data):
                 self._needed = 4 + length
                 break
-            command, payload = data[position + 4], data[position + 5 : end]
             position = end
-            if command == wire.MACROS:  # half of all packets
-                if length > 2:
-                    self._note_macros(payload)
-            elif event := self._handle(command, payload):
+            if command == _MACROS:  # half of all packets
+                if length > 2 and data[start] in _EVENTS_WITH_MACROS:
+                    self._macros[data[start : start + 1]] = data[start:end]
+            elif event := handlers[command](self, data[start:end]) or self._replies.get(command):
                 events.append(event)
+                handlers = self._handlers
+                if self._paused:
+                    break
         self._buffer = bytearray(data[position:])
         return events
 
@@ -130,31 +139,15 @@ class MilterConnection:
             packets.append(packet(wire.QUARANTINE, reason.encode()))
         return b"".join((*packets, _ACCEPT))
 
-    def _handle(self, command: int, payload: bytes) -> Event | None:
-        if not self._negotiated and command != wire.NEGOTIATE:
-            raise ProtocolError(f"command {chr(command)!a} came before the negotiation")
-        handler = _HANDLERS.get(command)
-        if handler is None:
-            raise ProtocolError(f"unknown command {chr(command)!a}")
-        return handler(self, payload) or (_CONTINUE if command in self._answered else None)
-
     def _negotiate(self, payload: bytes) -> bytes:
         if len(payload) < wire.OPTIONS.size:
             raise ProtocolError(f"negotiation of {len(payload)} bytes is too short")
-        version, actions, flags = wire.OPTIONS.unpack_from(payload)
-        if version < 2:
-            raise ProtocolError(f"protocol version {version} is below 2")
-        self._negotiated = True
-        self._actions, self._flags = actions & _ACTIONS, flags & _FLAGS
-        self._answered = frozenset(
-            [e for e, flag in wire.NO_REPLY.items() if not self._flags & flag]
+        self._actions, self._flags, self._replies, reply = _agreed(
+            *wire.OPTIONS.unpack_from(payload)
         )
-        agreed = wire.OPTIONS.pack(min(version, wire.VERSION), self._actions, self._flags)
-        return packet(wire.NEGOTIATE, agreed)
-
-    def _note_macros(self, payload: bytes) -> None:
-        if payload[0] in _HANDLERS:
-            self._macros[payload[:1]] = payload
+        self._separator = b":" if self._flags & wire.LEADING_SPACE else b": "
+        self._handlers = _HANDLERS
+        return reply
 
     def _connect(self, payload: bytes) -> None:
         name, _, rest = payload.partition(b"\0")
@@ -175,8 +168,7 @@ class MilterConnection:
         self._current().add_recipient(payload)
 
     def _header(self, payload: bytes) -> None:
-        separator = b":" if self._flags & wire.LEADING_SPACE else b": "
-        self._current().add_header(payload, separator)
+        (self._transaction or self._current()).add_header(payload, self._separator)
 
     def _body(self, payload: bytes) -> None:
         self._current().add_body(payload)
@@ -227,23 +219,46 @@ class MilterConnection:
         return self._transaction
 
 
+@lru_cache(maxsize=8)
+def _agreed(version: int, actions: int, flags: int) -> tuple[int, int, dict[int, bytes], bytes]:
+    """The actions, the flags, the reply to each event that gets one, and that to the offer."""
+    if version < 2:
+        raise ProtocolError(f"protocol version {version} is below 2")
+    actions, flags = actions & _ACTIONS, flags & _FLAGS
+    replies = {event: _CONTINUE for event, flag in wire.NO_REPLY.items() if not flags & flag}
+    options = wire.OPTIONS.pack(min(version, wire.VERSION), actions, flags)
+    return actions, flags, replies, packet(wire.NEGOTIATE, options)
+
+
+class _Handlers(dict[int, Callable[[MilterConnection, bytes], Event | None]]):
+    def __missing__(self, command: int) -> NoReturn:
+        if command in _HANDLERS:
+            raise ProtocolError(f"command {chr(command)!a} came before the negotiation")
+        raise ProtocolError(f"unknown command {chr(command)!a}")
+
+
 def _change(name: bytes, index: int, value: bytes) -> bytes:
     return packet(wire.CHANGE_HEADER, b"%s%s\0%s\0" % (wire.LENGTH.pack(index), name, value))
 
 
-_HANDLERS: dict[int, Callable[[MilterConnection, bytes], Event | None]] = {
-    wire.NEGOTIATE: MilterConnection._negotiate,
-    wire.CONNECT: MilterConnection._connect,
-    wire.HELO: MilterConnection._greet,
-    wire.MAIL: MilterConnection._mail,
-    wire.RCPT: MilterConnection._recipient,
-    wire.DATA: MilterConnection._ignore,
-    wire.UNKNOWN: MilterConnection._ignore,
-    wire.HEADER: MilterConnection._header,
-    wire.END_OF_HEADERS: MilterConnection._ignore,
-    wire.BODY: MilterConnection._body,
-    wire.END_OF_MESSAGE: MilterConnection._end_of_message,
-    wire.ABORT: MilterConnection._end_message,
-    wire.QUIT_AND_REUSE: MilterConnection._reuse,
-    wire.QUIT: MilterConnection._quit,
-}
+_HANDLERS = _Handlers(
+    {
+        wire.NEGOTIATE: MilterConnection._negotiate,
+        wire.CONNECT: MilterConnection._connect,
+        wire.HELO: MilterConnection._greet,
+        wire.MAIL: MilterConnection._mail,
+        wire.RCPT: MilterConnection._recipient,
+        wire.DATA: MilterConnection._ignore,
+        wire.UNKNOWN: MilterConnection._ignore,
+        wire.HEADER: MilterConnection._header,
+        wire.END_OF_HEADERS: MilterConnection._ignore,
+        wire.BODY: MilterConnection._body,
+        wire.END_OF_MESSAGE: MilterConnection._end_of_message,
+        wire.ABORT: MilterConnection._end_message,
+        wire.QUIT_AND_REUSE: MilterConnection._reuse,
+        wire.QUIT: MilterConnection._quit,
+    }
+)
+_FIRST_HANDLERS = _Handlers({wire.NEGOTIATE: _HANDLERS[wire.NEGOTIATE]})
+_EVENTS_WITH_MACROS = frozenset(_HANDLERS) - {wire.HEADER, wire.BODY}
+"""Each header and chunk comes with some that the end of the message has too."""

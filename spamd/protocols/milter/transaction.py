@@ -1,5 +1,6 @@
 """One message as the milter's events deliver it, in bounded memory."""
 
+import re
 from collections.abc import Iterable
 
 from spamd.filtering.verdict import OWN_HEADERS, SPAMASSASSIN_HEADERS
@@ -8,7 +9,9 @@ MAX_RECIPIENTS = 1000  # Postfix's own default limit
 _MAX_TEXT_BYTES = 1000
 _CHUNK_OVERHEAD = 64
 # All that a verdict might remove, since a reload can change the settings in mid-message.
-_COUNTED = frozenset(name.lower().encode() for name in OWN_HEADERS + SPAMASSASSIN_HEADERS)
+_COUNTED = "|".join(OWN_HEADERS + SPAMASSASSIN_HEADERS).encode()
+_NOTED = re.compile(rb"(?i)(subject|%s)\s*+\0" % _COUNTED)
+_LINE_FEED = ord("\n")
 
 
 class Transaction:
@@ -31,13 +34,14 @@ class Transaction:
             self.has_more_recipients = True
 
     def add_header(self, payload: bytes, separator: bytes) -> None:
-        name, _, value = payload.partition(b"\0")
-        if (key := name.rstrip().lower()) in _COUNTED:
-            self._copies[key] = self._copies.get(key, 0) + 1
-        elif key == b"subject" and not self.subject:
-            self.subject = name.rstrip(), value[:-1]
         if len(self._header) < self._room:
-            self._header += b"%s%s%s\n" % (name, separator, value[:-1])
+            self._header += payload[:-1].replace(b"\0", separator, 1)
+            self._header.append(_LINE_FEED)
+        if noted := _NOTED.match(payload):
+            if (key := noted[1].lower()) != b"subject":
+                self._copies[key] = self._copies.get(key, 0) + 1
+            elif not self.subject:
+                self.subject = noted[1], payload[noted.end() : -1]
 
     def add_body(self, chunk: bytes) -> None:
         if len(self._header) < self._room:

@@ -3,16 +3,19 @@
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from spamd.filtering.submission import Envelope
 from spamd.mail.marking import BLANK_LINE
+from spamd.mail.packing import MAX_RATIO, is_bomb
 from spamd.protocols.buffer import MessageBuffer
 
 MAX_HEAD_BYTES = 16 << 10
 MAX_REWRITTEN_BYTES = 256 << 20
 """spamc's own limit. A client reads nothing until it has written all, so all must be held."""
+_INFLATED_A_STEP = 1 << 20
 MAX_INFLATED_BYTES = 64 << 20
 
 REWRITING = ("PROCESS", "HEADERS")
@@ -104,7 +107,8 @@ class RequestReader:
                 raise RequestError("the message is longer than its Content-length")
             data = data[:due]
         self._received += len(data)
-        self._keep(self._request, self._inflated(data))
+        for piece in self._inflated(data):
+            self._keep(self._request, piece)
         return self._finish(self._request) if self._received == self._length else None
 
     def receive_end(self) -> Request:
@@ -126,20 +130,25 @@ class RequestReader:
                 raise RequestError("Compress must be zlib")
             self._inflater = zlib.decompressobj()
 
-    def _inflated(self, data: bytes) -> bytes:
-        if not self._inflater:
-            return data
-        if self._inflater.eof:
-            return b""
-        room = MAX_INFLATED_BYTES - self._message.size
-        try:
-            data = self._inflater.decompress(data, room + 1)
-        except zlib.error:
-            raise RequestError("the compressed message is damaged") from None
-        if len(data) > room:
-            cause = f"the message inflates to over the limit of {MAX_INFLATED_BYTES:,} bytes"
-            raise RequestError(cause, os.EX_DATAERR)
-        return data
+    def _inflated(self, data: bytes) -> Iterator[bytes]:
+        """In steps, so that a bomb is known early."""
+        inflater = self._inflater
+        if not inflater:
+            yield data
+        while inflater and not inflater.eof:
+            try:
+                step = inflater.decompress(data, _INFLATED_A_STEP)
+            except zlib.error:
+                raise RequestError("the compressed message is damaged") from None
+            data, size = inflater.unconsumed_tail, self._message.size + len(step)
+            if size > MAX_INFLATED_BYTES or is_bomb(self._received - len(data), size):
+                limits = f"{MAX_INFLATED_BYTES:,} bytes or {MAX_RATIO} times its size"
+                raise RequestError(
+                    f"the message inflates to over the limit of {limits}", os.EX_DATAERR
+                )
+            if not step:
+                return
+            yield step
 
     def _keep(self, request: Request, data: bytes) -> None:
         held = self._message.size

@@ -111,7 +111,7 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
         return
     with open(descriptor, "rb", closefd=False) as packed:
         packed.seek(0)
-        chunks = unpack(packed, head, status.st_size)
+        chunks = unpack(packed, head, None if file.in_maildir else status.st_size)
         with _copy(chunks, max_bytes if file.in_maildir else None) as copy:
             yield from split(copy, os.pread(copy, _HEAD_BYTES, 0), os.fstat(copy).st_size)
 

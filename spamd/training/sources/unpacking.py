@@ -10,10 +10,8 @@ from typing import IO, Any
 import lz4.block
 import zstandard
 
-MAX_RATIO = 100
-"""Mail shrinks to about a third. A file that grows by more than this, past `FREE_BYTES`, is
-refused."""
-FREE_BYTES = 16 << 20
+from spamd.mail.packing import MAX_RATIO, is_bomb
+
 _CHUNK_BYTES = 1 << 20  # also the largest LZ4 chunk that Dovecot reads
 _LZ4_HEADER_BYTES = 19
 
@@ -52,14 +50,17 @@ MAGICS = tuple(_FORMATS)
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, lz4.block.LZ4BlockError)
 
 
-def unpack(packed: IO[bytes], head: bytes, size: int) -> Iterator[bytes]:
-    """The content of a file of `size` bytes, whose `head` begins with one of the `MAGICS`."""
+def unpack(packed: IO[bytes], head: bytes, size: int | None) -> Iterator[bytes]:
+    """The content of a file whose `head` begins with one of the `MAGICS`.
+
+    Without its `size`, it is judged by what has been read so far, and a bomb is known sooner.
+    """
     chunks = next(each for magic, each in _FORMATS.items() if head.startswith(magic))
-    room = FREE_BYTES + MAX_RATIO * size
+    unpacked = 0
     try:
         for chunk in chunks(packed):
-            room -= len(chunk)
-            if room < 0:
+            unpacked += len(chunk)
+            if is_bomb(size or packed.tell(), unpacked):
                 raise UnpackError(f"it unpacks to over {MAX_RATIO} times its size")
             yield chunk
     except (*_DAMAGE, OSError) as error:
