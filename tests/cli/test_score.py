@@ -60,7 +60,8 @@ def test_file_names_cannot_forge_lines(site):
 def test_wrong_usage_or_configuration_exits_with_2(site, command):
     assert "unrecognized" in site.run(command, "--wrong", status=2).stderr
     site.configure(workers="many")
-    assert site.run(command, status=2).stderr.startswith(f"{site.config}:")
+    message = site.run(command, status=2).stderr.split("]: error: ")[-1]  # `serve` logs it
+    assert message.startswith(f"{site.config}:")
 
 
 def test_many_messages_give_the_same_lines_on_one_core_and_on_all(site):

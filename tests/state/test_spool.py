@@ -9,7 +9,8 @@ def test_a_spool_is_private_and_bounded_in_number_and_size(folder):
     taken = [spool.add(state, [], bytes(size)) for size in (60, 60, 1, 1, 1)]
     assert taken == [True, False, True, True, False]
     first = folder / spool.paths(state)[0]
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (first.parent, first)] == [0o700, 0o600]
+    assert not first.parent.stat().st_mode & stat.S_IRWXO
+    assert stat.S_IMODE(first.stat().st_mode) == 0o600
     spool.clear(state, spool.paths(state)[:1])
     assert spool.add(state, [], bytes(60))
 

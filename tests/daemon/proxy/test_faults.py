@@ -9,6 +9,7 @@ import pytest
 
 from bench.ports import free_port, is_listening
 from spamd.config.settings import Proxy, Settings
+from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.proxy import session
 from spamd.daemon.proxy.upload import Upload
 from spamd.daemon.scoring_queue import ScoringQueue
@@ -169,7 +170,7 @@ def converse(next_hop, dialogue):
     async def run():
         queue = ScoringQueue(Filter(Settings(proxy=Proxy(next_hop.address)), None))
         server = await asyncio.get_running_loop().create_server(
-            lambda: session.ProxySession(queue, set(), None), "127.0.0.1", 0
+            lambda: session.ProxySession(queue, Occupancy(), None), "127.0.0.1", 0
         )
         async with server:
             await asyncio.to_thread(talk, server.sockets[0].getsockname())
