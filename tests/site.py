@@ -30,6 +30,8 @@ ENVELOPE = Envelope(
 (HAM,) = example_mail("ham", range(100, 101))
 (SPAM,) = example_mail("spam", range(100, 101))
 MISSED_SPAM, NEXT_SPAM = example_mail("campaign", range(2))
+SLOW = b"Content-Type: text/html\n\n" + (b"<b>a" * 200 + b"\n") * 600
+"""Takes many ticks of the processor's clock to score, and is within spamc's default size."""
 FORGED = (
     b"X-Spam-Probability: 0.0000\nx-spam-verdict: ham;\n\tmodel=forged\nX-Spam-Flag: NO\n"
     b"X-SPAM-PROBABILITY : 0.0001\nX-Spam-Verdict:\nX-Spam-Probability:0.0002\n"

@@ -19,6 +19,7 @@ from tests.site import (
     MISSED_SPAM,
     NEXT_SPAM,
     ROOT,
+    SLOW,
     SPAM,
     on_the_wire,
     ours,
@@ -195,7 +196,7 @@ def test_fault_can_be_a_temporary_failure(site, postfix):
     site.serve()
     postfix.start(site.port)
     with pytest.raises(smtplib.SMTPDataError) as refusal:
-        postfix.deliver(b"Content-Type: text/html\n\n" + (b"&a" * 400 + b"\n") * 1000)
+        postfix.deliver(SLOW)
     assert refusal.value.smtp_code == 451
 
 

@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from tests.site import AWKWARD_HAM, FORGED, HAM, SPAM, on_the_wire, ours, snippet
+from tests.site import AWKWARD_HAM, FORGED, HAM, SLOW, SPAM, on_the_wire, ours, snippet
 
 FROM_LINE = b"From from@example.net Mon Jan  5 10:00:00 2026\n"
 
@@ -69,10 +69,9 @@ def test_a_fault_passes_the_mail_on_or_gives_an_exit_code(site, spamc):
     assert spamc(HAM, "-x")[0] == os.EX_UNAVAILABLE
     site.configure(scan={"timeout": 0.001, "on_fault": "tempfail"})
     site.serve()
-    slow = b"Content-Type: text/html\n\n" + (b"&a" * 200 + b"\n") * 1000
-    assert spamc(slow) == (0, slow)
-    assert spamc(slow, "-x")[0] > 1
-    assert re.fullmatch(rb"SPAMD/1.0 75 [ -~]+\r\n", site.ask(b"CHECK SPAMC/1.5\r\n\r\n" + slow))
+    assert spamc(SLOW) == (0, SLOW)
+    assert spamc(SLOW, "-x")[0] > 1
+    assert re.fullmatch(rb"SPAMD/1.0 75 [ -~]+\r\n", site.ask(b"CHECK SPAMC/1.5\r\n\r\n" + SLOW))
 
 
 def test_with_no_model_nothing_is_spam_and_forged_headers_still_go(new_site, spamc):
