@@ -25,7 +25,7 @@ _LOCALHOST = ("127.0.0.1", "::1")
 """Mail from sendmail(1) poses as from here, and from port 0, which no SMTP client has."""
 _USUAL_PACKET_BYTES = 128 << 10  # no mail server holds us to more, outside a message
 _HEAD = struct.Struct(">IB")  # the length and the command
-_MACROS = wire.MACROS
+_MACROS, _HEADER, _SILENT_HEADERS = wire.MACROS, wire.HEADER, wire.NO_REPLY[wire.HEADER]
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
 _TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
@@ -55,6 +55,7 @@ class MilterConnection:
         self._paused = self._is_local = False
         self._client_name = self._client_address = self._helo = ""
         self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
+        self._headers: list[bytes] = []  # a run of them is cheaper to take whole
         self._transaction: Transaction | None = None
 
     @property
@@ -83,11 +84,10 @@ class MilterConnection:
         if self._paused or len(self._buffer) + len(data) < self._needed:
             self._buffer += data
             return []
-        if self._buffer:
-            data = b"".join((self._buffer, data))
+        data = b"".join((self._buffer, data)) if self._buffer else data
         events: list[Event] = []
         position, last = 0, len(data) - _HEAD.size
-        read_head, handlers = _HEAD.unpack_from, self._handlers
+        read_head, headers = _HEAD.unpack_from, self._headers
         self._needed = _HEAD.size
         while position <= last:
             length, command = read_head(data, position)
@@ -104,11 +104,13 @@ class MilterConnection:
             if command == _MACROS:  # half of all packets
                 if length > 2 and data[start] in _EVENTS_WITH_MACROS:
                     self._macros[data[start : start + 1]] = data[start:end]
-            elif event := handlers[command](self, data[start:end]) or self._replies.get(command):
+            elif command == _HEADER and self._flags & _SILENT_HEADERS:
+                headers.append(data[start:end])
+            elif event := self._handle(command, data[start:end]):
                 events.append(event)
-                handlers = self._handlers
                 if self._paused:
                     break
+        self._take_headers()
         self._buffer = bytearray(data[position:])
         return events
 
@@ -139,6 +141,10 @@ class MilterConnection:
             packets.append(packet(wire.QUARANTINE, reason.encode()))
         return b"".join((*packets, _ACCEPT))
 
+    def _handle(self, command: int, payload: bytes) -> Event | None:
+        self._take_headers()
+        return self._handlers[command](self, payload) or self._replies.get(command)
+
     def _negotiate(self, payload: bytes) -> bytes:
         if len(payload) < wire.OPTIONS.size:
             raise ProtocolError(f"negotiation of {len(payload)} bytes is too short")
@@ -168,7 +174,12 @@ class MilterConnection:
         self._current().add_recipient(payload)
 
     def _header(self, payload: bytes) -> None:
-        (self._transaction or self._current()).add_header(payload, self._separator)
+        self._headers.append(payload)
+
+    def _take_headers(self) -> None:
+        if self._headers:
+            self._current().add_headers(self._headers, self._separator)
+            self._headers.clear()
 
     def _body(self, payload: bytes) -> None:
         self._current().add_body(payload)

@@ -11,7 +11,6 @@ _CHUNK_OVERHEAD = 64
 # All that a verdict might remove, since a reload can change the settings in mid-message.
 _COUNTED = "|".join(OWN_HEADERS + SPAMASSASSIN_HEADERS).encode()
 _NOTED = re.compile(rb"(?i)(subject|%s)\s*+\0" % _COUNTED)
-_LINE_FEED = ord("\n")
 
 
 class Transaction:
@@ -33,15 +32,16 @@ class Transaction:
         else:
             self.has_more_recipients = True
 
-    def add_header(self, payload: bytes, separator: bytes) -> None:
+    def add_headers(self, payloads: list[bytes], separator: bytes) -> None:
         if len(self._header) < self._room:
-            self._header += payload[:-1].replace(b"\0", separator, 1)
-            self._header.append(_LINE_FEED)
-        if noted := _NOTED.match(payload):
+            lines = [each[:-1].replace(b"\0", separator, 1) for each in payloads]
+            self._header += b"\n".join((*lines, b""))
+            del self._header[self._room :]
+        for noted in filter(None, map(_NOTED.match, payloads)):
             if (key := noted[1].lower()) != b"subject":
                 self._copies[key] = self._copies.get(key, 0) + 1
             elif not self.subject:
-                self.subject = noted[1], payload[noted.end() : -1]
+                self.subject = noted[1], noted.string[noted.end() : -1]
 
     def add_body(self, chunk: bytes) -> None:
         if len(self._header) < self._room:
