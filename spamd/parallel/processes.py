@@ -20,7 +20,11 @@ _work: list[Callable[[Any], Any]] = []  # a forked process finds it here, so it 
 def in_processes(
     work: Callable[[Task], Result], tasks: Iterable[Task], processes: int
 ) -> Iterator[Result]:
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (work,))
+    try:
+        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (work,))
+    except OSError:  # its locks lie in /dev/shm, which a container or a chroot may lack
+        yield from map(work, tasks)
+        return
     waiting: deque[Future[Result]] = deque()
     try:
         for task in tasks:

@@ -55,7 +55,8 @@ def machine(folder):
         pip("download", "--dest", given / "wheels", *needed)
         for kind in ("ham", "spam"):
             (given / kind).mkdir()
-            for number, raw in enumerate(example_mail(kind, range(60))):
+            # So many that the sandboxed trainer starts more processes.
+            for number, raw in enumerate(example_mail(kind, range(200, 400))):
                 (given / kind / f"{number}.mx:2,S").write_bytes(raw)
         for name, raw in {"a-ham": HAM, "a-spam": SPAM, "missed": MISSED_SPAM}.items():
             (given / name).write_bytes(raw)
@@ -123,7 +124,7 @@ def install_and_follow_the_steps(machine):
     output = machine.run("umask 077; spamd init")
     assert machine.run(postfix) == before
     assert "chrooted in /var/spool/postfix" in output
-    assert "Junk:     60 messages in 1 folder: /home/*/Maildir/.Junk" in output
+    assert "Junk:     200 messages in 1 folder: /home/*/Maildir/.Junk" in output
     assert (ROOT / "config/junk.sieve").read_text() in output
     steps = re.findall(r"(?m)^ {5}(\S.*)", output)
     assert (

@@ -29,6 +29,15 @@ def test_an_error_and_a_killed_process_reach_the_caller():
         list(in_processes(lambda _: os.kill(os.getpid(), signal.SIGKILL), range(3), 2))
 
 
+def test_the_work_is_done_where_shared_memory_cannot_be_written():
+    if os.geteuid():
+        pytest.skip("only root can mount a file system")
+    script = "from spamd.parallel.processes import *; print(*in_processes(str, range(3), 2))"
+    shell = 'mount -t tmpfs -o ro none /dev/shm && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", shell, "sh", sys.executable, "-c", script]
+    assert subprocess.check_output(command, timeout=60) == b"0 1 2\n"
+
+
 def test_no_process_outlives_one_that_is_killed():
     script = (
         "import os; from spamd.parallel.processes import in_processes\n"
