@@ -19,6 +19,7 @@ from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd, 
 from bench.listeners import growth_of_listeners, time_milter, time_protocol, time_proxy, time_spamc
 from bench.modern import modern_mail
 from bench.replay import by_label, replay
+from bench.sharing import time_switches
 from bench.simulation import USERS
 from bench.sites import simulate, time_runs
 from bench.tables import heading, mark, row
@@ -29,9 +30,9 @@ from spamd.config.settings import Thresholds
 
 SECTIONS = (
     "accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
-    "drill site scale"
+    "sharing drill site scale"
 ).split()
-_WITHOUT_MODEL = {"accuracy", "evasion", "drill", "site", "scale"}
+_WITHOUT_MODEL = {"accuracy", "evasion", "sharing", "drill", "site", "scale"}
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset", "smtp-sink", "sa-learn")
 
 
@@ -56,6 +57,8 @@ def main() -> None:
             measure_evasion(entries, folder)
         if not _WITHOUT_MODEL.issuperset(sections):
             _beside_peers(sections, folder, entries)
+        if "sharing" in sections:
+            time_switches(folder / "sharing", entries)
         if "drill" in sections:
             _drill(folder)
         if "site" in sections:

@@ -1,10 +1,13 @@
-"""Two milters that take every event and judge nothing. Takes "spamd" or "pymilter", and a port."""
+"""Two milters that take every event and judge nothing. Takes "spamd" or "pymilter", and a port.
+
+pymilter also takes "unix:PATH" in place of the port.
+"""
 
 import socket
 import sys
 
 
-def serve_ours(port: int) -> None:
+def serve_ours(port: str) -> None:
     """The daemon's own worker, log and counters, with a verdict that costs nothing."""
     from spamd.cli.main import keep_freed_memory  # noqa: PLC0415
     from spamd.config.settings import Settings  # noqa: PLC0415
@@ -18,14 +21,14 @@ def serve_ours(port: int) -> None:
             return [Verdict("ham", Action.ACCEPT, (), (), probability=0)] * len(batch)
 
     keep_freed_memory()
-    listener = socket.create_server(("127.0.0.1", port))
+    listener = socket.create_server(("127.0.0.1", int(port)))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     kept, channel = control.channel()
     with kept:
         run_worker([("milter", listener)], lambda: Idle(Settings(), None), channel)
 
 
-def serve_pymilter(port: int) -> None:
+def serve_pymilter(place: str) -> None:
     import Milter  # noqa: PLC0415
 
     def ignore(*_):
@@ -38,7 +41,7 @@ def serve_pymilter(port: int) -> None:
         "Idle", (Milter.Base,), {**methods, "envfrom": ignore, "eom": lambda _: Milter.ACCEPT}
     )
     Milter.setbacklog(1024)
-    Milter.runmilter("idle", f"inet:{port}@127.0.0.1", 60)
+    Milter.runmilter("idle", f"inet:{place}@127.0.0.1" if place.isdecimal() else place, 60)
 
 
 def _unanswered(library, name: str):
@@ -49,4 +52,4 @@ def _unanswered(library, name: str):
     return library.noreply(ignore)
 
 
-{"spamd": serve_ours, "pymilter": serve_pymilter}[sys.argv[1]](int(sys.argv[2]))
+{"spamd": serve_ours, "pymilter": serve_pymilter}[sys.argv[1]](sys.argv[2])

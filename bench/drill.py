@@ -68,14 +68,9 @@ class Drill:
         site.serve()
         proxy = None if self._route == "milter" else (self._route, site.proxy_port)
         postfix.start(None if proxy else site.port, proxy, milter_default_action="tempfail")
-        reloads = (
-            self._publish,
-            self._offer_bad_model,
-            self._publish,
-            self._offer_bad_configuration,
-        )
-        outcome.deferred_by_reloads = self._phase(count // 3, reloads)
-        deferred = self._phase(count, (*reloads, self._kill_worker, self._kill_daemon))
+        offers = self._offer_bad_model, self._offer_bad_configuration
+        outcome.deferred_by_reloads = self._phase(count // 3, offers)
+        deferred = self._phase(count, (*offers, self._kill_worker, self._kill_daemon))
         outcome.deferred_by_kills = deferred - outcome.deferred_by_reloads
         self._compare()
         return outcome
@@ -83,6 +78,7 @@ class Drill:
     def _phase(self, count: int, faults: tuple) -> int:
         """Until so many are accepted and each fault has struck. Returns the deferrals so far."""
         is_over = False
+        faults = tuple(each for fault in faults for each in (self._publish, fault))
 
         def numbers() -> Iterator[int]:
             while not is_over:

@@ -198,11 +198,17 @@ def stock_proxy(next_hop: int) -> Iterator[int]:
 def bare_milter(name: str) -> Iterator[int]:
     """Gives its port."""
     port = free_port()
-    with tempfile.NamedTemporaryFile() as log:
-        command = [sys.executable, Path(__file__).with_name("bare_milters.py"), name, port]
-        with _server(command, SERVER_CORE, Path(log.name)):
-            _await_port(port, Path(log.name))
-            yield port
+    with bare_milter_at(name, port) as log:
+        _await_port(port, log)
+        yield port
+
+
+@contextmanager
+def bare_milter_at(name: str, place: object) -> Iterator[Path]:
+    """Gives its log."""
+    command = [sys.executable, Path(__file__).with_name("bare_milters.py"), name, place]
+    with tempfile.NamedTemporaryFile() as log, _server(command, SERVER_CORE, Path(log.name)):
+        yield Path(log.name)
 
 
 def _paths(entries: Sequence[Entry]) -> str:

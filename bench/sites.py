@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -59,10 +60,23 @@ def _train(config: Path, count: int, result: str) -> Timing:
     os.sync()  # or the run would wait for the mail that was just written
     start = time.perf_counter()
     with on_all_cores(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        kilobytes = 0
+        while run.poll() is None:
+            kilobytes = max(kilobytes, _kilobytes(run.pid))
+            time.sleep(0.05)
         output = run.stdout.read()
-        _, _, usage = os.wait4(run.pid, 0)
     seconds = time.perf_counter() - start
     samples = re.search(r"are (\d+) spam and (\d+) ham", output.replace(",", ""))
     if result not in output or count != int(samples[1]) + int(samples[2]):
         raise RuntimeError(f"expected {count} samples and {result!r}, and got:\n{output}")
-    return Timing(seconds, usage.ru_maxrss / 1000)
+    return Timing(seconds, kilobytes / 1000)
+
+
+def _kilobytes(pid: int) -> int:
+    """Of a process and its children. What they share counts once."""
+    total = 0
+    with suppress(OSError):  # one has just ended
+        for each in (pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+            summary = Path(f"/proc/{each}/smaps_rollup").read_text()
+            total += sum(map(int, re.findall(r"(?m)^Pss:\s*(\d+)", summary)))
+    return total

@@ -1,4 +1,4 @@
-"""Real Postfix under smtp-source, with our milter on a unix socket and with none."""
+"""Real Postfix under smtp-source, with a milter on a unix socket and with none."""
 
 import os
 import shutil
@@ -6,10 +6,11 @@ import statistics
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from bench.corpus import Entry
-from bench.filters import Spamd, on_all_cores
+from bench.filters import Spamd, bare_milter_at, on_all_cores
 from bench.tables import ROUNDS, heading, mark, row
 from tests.postfix.instance import RECIPIENT, SENDER, Postfix
 from tests.site import Site, wait_for
@@ -20,50 +21,51 @@ _SESSIONS = 10
 def time_postfix(
     ours: Spamd, folder: Path, corpus: Sequence[Entry], modern: Entry, heavy: Entry
 ) -> None:
-    heading("Through Postfix", "With the milter", "Without", "Share", "Target")
+    heading("Through Postfix", "No milter", "spamd", "Share", "Target", "An idle pymilter's share")
     folder.mkdir(mode=0o755)
     site, postfix = Site(folder), Postfix(folder / "postfix")
-    listen = {"milter": f"unix:{postfix.queue}/milter"}
+    listen, idle = {"milter": f"unix:{postfix.queue}/spamd"}, postfix.queue / "idle"
     site.configure(
         state_dir=str(ours.state), workers="auto", listen=listen, milter={"socket_group": "postfix"}
     )
     usual = sorted(corpus, key=lambda entry: entry.path.stat().st_size)[len(corpus) // 2]
-    with on_all_cores():
-        try:
-            site.serve()
-            postfix.start(None, smtpd_milters="unix:milter", milter_default_action="tempfail")
-            for title, entry, count in (
-                ("The corpus's median message", usual, 3000),
-                ("Modern", modern, 1000),
-                ("Modern with 2 MB attached", heavy, 100),
-            ):
-                ports = postfix.port, postfix.plain_port
-                rounds = [
-                    [_rate(postfix, port, entry.path, count) for port in ports]
-                    for _ in range(ROUNDS)
-                ]
-                own, other = map(statistics.median, zip(*rounds, strict=True))
-                row(
-                    title,
-                    f"{own:,.0f}/s",
-                    f"{other:,.0f}/s",
-                    f"{own / other:.0%}",
-                    mark("85%", own / other >= 0.85),
-                )
-        finally:
-            postfix.stop()
-            site.stop()
+    with on_all_cores(), ExitStack() as stack:
+        stack.callback(site.stop)
+        site.serve()
+        log = stack.enter_context(bare_milter_at("pymilter", f"unix:{idle}"))
+        wait_for(idle.exists, log.read_text)
+        idle.chmod(0o666)
+        stack.callback(postfix.stop)
+        postfix.start(None, smtpd_milters="unix:milter", milter_default_action="tempfail")
+        for title, entry, count in (
+            ("The corpus's median message", usual, 3000),
+            ("Modern", modern, 1000),
+            ("Modern with 2 MB attached", heavy, 100),
+        ):
+            rounds = [
+                [_rate(postfix, milter, entry.path, count) for milter in (None, "spamd", "idle")]
+                for _ in range(ROUNDS)
+            ]
+            plain, own, least = map(statistics.median, zip(*rounds, strict=True))
+            row(
+                *(title, f"{plain:,.0f}/s", f"{own:,.0f}/s"),
+                *(f"{own / plain:.0%}", mark("85%", own / plain >= 0.85), f"{least / plain:.0%}"),
+            )
 
 
-def _rate(postfix: Postfix, port: int, message: Path, count: int) -> float:
-    """From the first connection to the last delivery."""
+def _rate(postfix: Postfix, milter: str | None, message: Path, count: int) -> float:
+    """From the first connection to the last delivery. `milter` is a socket in the queue folder."""
+    port, link = postfix.port if milter else postfix.plain_port, postfix.queue / "milter"
+    link.unlink(missing_ok=True)
+    if milter:
+        link.symlink_to(milter)
     options = f"-s {_SESSIONS} -m {count} -f {SENDER} -t {RECIPIENT} 127.0.0.1:{port}"
     inbox = postfix.folder / "mail/Maildir/new"
     start = time.perf_counter()
     subprocess.run(["smtp-source", "-F", message, *options.split()], check=True)
     wait_for(lambda: inbox.exists() and len(os.listdir(inbox)) == count, lambda: "deliveries", 300)
     seconds = time.perf_counter() - start
-    if (b"\nX-Spam-Probability: " in next(inbox.iterdir()).read_bytes()) != (port == postfix.port):
+    if (b"\nX-Spam-Probability: " in next(inbox.iterdir()).read_bytes()) != (milter == "spamd"):
         raise RuntimeError("the wrong mail was scored")
     shutil.rmtree(inbox.parent)
     return count / seconds
