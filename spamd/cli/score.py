@@ -5,6 +5,7 @@ import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
 
 from msgspec import Struct
 
@@ -61,17 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
     skips = Skips()
     files = _files(paths, skips)
     scorer = _Scorer(mail_filter, _json_line if arguments.json else _text_line)
-    step = min(len(files) // _LEAST_TASKS, 2 * MAX_BATCH)
-    # Many files are read by those who score them. A few may be mboxes, which have to be split.
-    tasks: Iterable[Sequence[MailFile | Message]] = (
-        [files[at : at + step] for at in range(0, len(files), step)]
-        if len(files) > _MANY_FILES
-        else batches(scorer.read(files, skips), _size)
-    )
     gc.freeze()  # or every full collection would search the modules and the list of files
     # Where the results go to the terminal, they show the progress themselves.
     with progress("Scoring", len(files), wanted=not sys.stdout.isatty()) as advance:
-        for lines, skipped, share in in_parallel(scorer.score, tasks):
+        for lines, skipped, share in in_parallel(scorer.score, scorer.tasks(files, skips)):
             for skip in skipped:
                 skips(skip)
             sys.stdout.buffer.write(lines)
@@ -83,6 +77,20 @@ def run(arguments: argparse.Namespace) -> int:
 class _Scorer(Struct, frozen=True):
     filter: Filter
     line: Callable[[str, Verdict], bytes]
+
+    def tasks(
+        self, files: list[MailFile], on_skip: OnSkip
+    ) -> Iterator[Sequence[MailFile | Message]]:
+        """Many small files are read by those who score them. Mboxes have to be split here."""
+        step = min(len(files) // _LEAST_TASKS, 2 * MAX_BATCH)
+        for is_split, run in groupby(
+            files, lambda file: file.is_large or len(files) <= _MANY_FILES
+        ):
+            if is_split:
+                yield from batches(self.read(run, on_skip), _size)
+            else:
+                while some := list(islice(run, step)):
+                    yield some
 
     def read(self, items: Iterable[MailFile | Message], on_skip: OnSkip) -> Iterator[Message]:
         max_bytes = bytes_needed(self.filter.settings.scan.limit_bytes)

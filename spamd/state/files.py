@@ -30,7 +30,8 @@ def named_in_errors(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        error.filename = error.filename or path
+        if error.errno:
+            error.filename = error.filename or path
         raise
 
 

@@ -1,5 +1,6 @@
 import math
 import os
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +74,12 @@ def test_many_messages_give_the_same_lines_on_one_core_and_on_all(site):
         alone, spread = site.run("score", path, prefix=one_core), site.run("score", path)
         assert (alone.stdout, alone.stderr) == (spread.stdout, spread.stderr)
         assert spread.stdout.count("\n") == len(messages)
+
+
+def test_a_large_mbox_among_many_files_keeps_its_place(site):
+    files = site.write("many", [HAM] * 300)
+    names = sorted(map(str, files.iterdir()))
+    one = b"From a Mon Jan  1 00:00:00 2024\n%s%s\n" % (SPAM, b"more text\n" * 2000)
+    Path(names[100]).write_bytes(one * 300)
+    names[100:101] = [f"{names[100]}:{number}" for number in range(1, 301)]
+    assert [each["path"] for each in site.scores(files)] == names

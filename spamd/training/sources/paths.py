@@ -12,6 +12,7 @@ from msgspec import Struct
 
 STANDARD_INPUT = "-"
 MAX_FOLDER_DEPTH = 32
+_LARGE_BYTES = 4 << 20
 SYMLINK = "a symbolic link; name its target to have it read"
 TOO_DEEP = f"more than {MAX_FOLDER_DEPTH} folders deep"
 MAILDIR_OWN = re.compile(r"cur|new|tmp|subscriptions|(?:dovecot|courier|maildir).*")
@@ -41,6 +42,8 @@ class MailFile(Struct, frozen=True):
     in_maildir: bool = False
     is_real: bool = False
     """Whether the path had no symbolic link in it when it was listed, and so may have none now."""
+    is_large: bool = False
+    """Whether it may be an mbox of very many messages."""
 
 
 def maildir_flags(name: str) -> str:
@@ -50,8 +53,11 @@ def maildir_flags(name: str) -> str:
 
 def list_files(path: str, on_skip: OnSkip, others: Collection[str] = ()) -> list[MailFile]:
     """In order of name, leaving out the real paths in `others`. Raises if `path` is unreadable."""
-    if path == STANDARD_INPUT or not stat.S_ISDIR(os.stat(path).st_mode):
-        return [MailFile(path)]
+    if path == STANDARD_INPUT:
+        return [MailFile(path, is_large=True)]
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        return [MailFile(path, is_large=_is_large(status))]
     os.scandir(path).close()
     return list(_walk(path, on_skip, others, depth=0))
 
@@ -114,11 +120,22 @@ def _walk(folder: str, on_skip: OnSkip, others: Collection[str], depth: int) -> 
             on_skip(Skip(entry.path, SYMLINK))
         elif not entry.is_dir():
             if not (in_maildir and "T" in maildir_flags(entry.name)):
-                yield MailFile(entry.path, named=False, in_maildir=in_maildir)
+                yield _listed(entry, in_maildir=in_maildir)
         elif depth < MAX_FOLDER_DEPTH:
             yield from _walk(entry.path, on_skip, others, depth + 1)
         else:
             on_skip(Skip(entry.path, TOO_DEEP))
+
+
+def _listed(entry: os.DirEntry[str], *, in_maildir: bool) -> MailFile:
+    is_large = False
+    with suppress(OSError):  # reading it will name the cause
+        is_large = not in_maildir and _is_large(entry.stat())
+    return MailFile(entry.path, named=False, in_maildir=in_maildir, is_large=is_large)
+
+
+def _is_large(status: os.stat_result) -> bool:
+    return status.st_size > _LARGE_BYTES or not stat.S_ISREG(status.st_mode)
 
 
 def _entries(folder: str, on_skip: OnSkip) -> list[os.DirEntry[str]]:
