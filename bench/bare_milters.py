@@ -17,7 +17,7 @@ def serve_ours(port: str) -> None:
     from spamd.filtering.verdict import Action, Verdict  # noqa: PLC0415
 
     class Idle(Filter):
-        def decide(self, batch):
+        def decide(self, batch, _):
             return [Verdict("ham", Action.ACCEPT, (), (), probability=0)] * len(batch)
 
     keep_freed_memory()

@@ -16,7 +16,6 @@ _ENVELOPE = Envelope(
     queue_id="4F3A21C0DE",
     client_name="mx.example.net",
     client_address="192.0.2.1",
-    helo="mx.example.net",
     sender="news@example.net",
     recipients=("inbox@example.org",),
 )

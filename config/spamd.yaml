@@ -10,8 +10,9 @@ state_dir: /var/lib/spamd-filter
 # a whole number from 1 to 256. A change needs a restart.
 workers: auto
 
-# How long SIGTERM waits for messages in flight. During a restart, new connections wait as long,
-# so keep it under the 30 seconds that Postfix allows them. Takes a number of seconds above 0.
+# How long SIGTERM waits for messages in flight, and for the milter's SMTP sessions. During a
+# restart, new connections wait as long, so keep it under the 30 seconds that Postfix allows
+# them. Takes a number of seconds above 0.
 stop_timeout: 20
 
 listen:

@@ -25,7 +25,7 @@ from spamd.state.record import read_record
 
 ROOT = Path(__file__).parent.parent
 ENVELOPE = Envelope(
-    "4F3A21", "mx.example.net", "192.0.2.1", "mx", "", "from@example.net", ("to@example.org",)
+    "4F3A21", "mx.example.net", "192.0.2.1", "", "from@example.net", ("to@example.org",)
 )
 (HAM,) = example_mail("ham", range(100, 101))
 (SPAM,) = example_mail("spam", range(100, 101))

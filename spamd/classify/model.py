@@ -8,6 +8,8 @@ from spamd.classify.recipe import Recipe
 from spamd.classify.table import Table
 from spamd.mail.message import Mail
 
+USUAL_DOUBT = 0.05
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -15,7 +17,7 @@ class Sample:
     mail: Mail
     weight: float = 1.0
     """How much its label counts, above 0 and up to 1."""
-    doubt: float = 0.05
+    doubt: float = USUAL_DOUBT
     """The chance that the label is wrong. If it contradicts all others, it then pulls little."""
     number: int = 0
     """The caller's, for leaving it out of a fit."""

@@ -29,7 +29,7 @@ _COMMANDS = {
 
 
 def main() -> int:
-    # We use no BLAS, and its thread pool slows the start and does not survive a fork.
+    # Our BLAS calls are tiny, and its thread pool slows the start and does not survive a fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
     # Modules are never garbage. Searching them, now and at the exit, takes a tenth of a short run.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from ipaddress import ip_network
 
-from spamd.config.addresses import is_loopback
+from spamd.config.addresses import is_loopback, unix_path
 from spamd.config.mailboxes import imap_source
 from spamd.config.settings import LISTENERS, METHODS, Settings
 from spamd.config.training import Training
@@ -32,7 +32,7 @@ def _in_listeners(settings: Settings) -> Iterator[Disagreement]:
     for name, address in addresses.items():
         if (first := taken.setdefault(address, name)) != name:
             yield (f"listen.{name}",), f"listen.{name} has the same address as listen.{first}"
-        if not (address.startswith("unix:") or is_loopback(address) or settings.of(name).clients):
+        if not (unix_path(address) or is_loopback(address) or settings.of(name).clients):
             fault = (
                 f"listen.{name} ({address}) is not on loopback, so name those who may connect "
                 f"in {name}.clients"

@@ -12,7 +12,8 @@ import msgspec
 import yaml
 
 from spamd.config.agreement import disagreements
-from spamd.config.mailboxes import address_key, imap_source
+from spamd.config.mailboxes import imap_source
+from spamd.config.recipients import address_key
 from spamd.config.schema import Setting, all_settings
 from spamd.config.settings import Settings
 

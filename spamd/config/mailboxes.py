@@ -1,8 +1,6 @@
 """What the spelling of a configured source says: an IMAP account, and whose mailbox it is."""
 
 import re
-from collections.abc import Iterable, Set
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
@@ -64,29 +62,3 @@ def report_addresses(training: Training) -> frozenset[str]:
         else:
             found.add(owner_of(source))  # for a folder such as .Spam, this is nobody's address
     return frozenset(found)
-
-
-def excluded_addresses(entries: Iterable[str]) -> tuple[str, ...]:
-    """Those entries of `training.exclude` that are no paths. @example.org is the whole domain."""
-    return tuple(re.sub("^@", "*@", entry.lower()) for entry in entries if "/" not in entry)
-
-
-def is_excluded(address: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns for name in spellings(address))
-
-
-def address_key(name: str) -> str:
-    """An address in lower case, or a domain with an @ in front."""
-    return name.lower() if "@" in name else f"@{name.lower()}"
-
-
-def spellings(address: str) -> tuple[str, str, str]:
-    """In lower case: as it is, without a +detail, and without its domain too."""
-    local, at, domain = address.lower().partition("@")
-    local = local.partition("+")[0] or local
-    return address.lower(), local + at + domain, local
-
-
-def is_among(address: str, mailboxes: Set[str]) -> bool:
-    """A name without a domain matches in every domain."""
-    return not mailboxes.isdisjoint(spellings(address))

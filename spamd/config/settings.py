@@ -24,6 +24,7 @@ from spamd.config.training import Training
 
 Listener = Literal["milter", "proxy", "spamc", "metrics"]
 LISTENERS: tuple[Listener, ...] = get_args(Listener)
+DEFAULT_MILTER = "127.0.0.1:7830"
 MAX_WORKERS = 256
 _LISTENING = "host:port (without Postfix's inet:), unix:/path or null"
 
@@ -363,12 +364,13 @@ class Settings(Section, frozen=True):
     stop_timeout: Annotated[
         Seconds,
         about(
-            "How long SIGTERM waits for messages in flight. During a restart, new connections "
-            "wait as long, so keep it under the 30 seconds that Postfix allows them.",
+            "How long SIGTERM waits for messages in flight, and for the milter's SMTP sessions. "
+            "During a restart, new connections wait as long, so keep it under the 30 seconds that "
+            "Postfix allows them.",
             SECONDS,
         ),
     ] = 20
-    listen: Listen = Listen(milter="127.0.0.1:7830")
+    listen: Listen = Listen(milter=DEFAULT_MILTER)
     milter: Milter = Milter()
     proxy: Proxy = Proxy()
     spamc: Spamc = Spamc()

@@ -43,8 +43,8 @@ class Counters:
     def use_row(self, number: int) -> None:
         self._own = self._row(number)
 
-    def add(self, *key: object, amount: float = 1.0) -> None:
-        self._own[_COLUMNS[key]] += amount
+    def add(self, *key: object) -> None:
+        self._own[_COLUMNS[key]] += 1
 
     def set(self, name: str, value: float) -> None:
         self._own[_COLUMNS[name,]] = value

@@ -55,8 +55,10 @@ class Metrics(Collector):
                 "store_up", "Whether the last poll worked.", not COUNTERS.total("store_down")
             )
         elif settings.trains_unattended:
-            with suppress(OSError):  # the alert for training that never runs covers this
-                yield from _training(read_record(settings.state_dir))
+            record = Record()  # as if training never ran, which raises an alert
+            with suppress(OSError):
+                record = read_record(settings.state_dir)
+            yield from _training(record)
 
 
 def _gauge(name: str, about: str, value: float) -> Metric:

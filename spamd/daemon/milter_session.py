@@ -1,6 +1,7 @@
 """The asyncio shell around one milter connection."""
 
 import socket
+import time
 from functools import partial
 
 from spamd.daemon.logs import action_of, log_message
@@ -21,7 +22,7 @@ class MilterSession(Session):
     def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
         super().__init__(queue, occupancy, peer)
         self._connection = MilterConnection(max_bytes=0)
-        self._finishing = False
+        self._serving_until: float | None = None
 
     def data_received(self, data: bytes) -> None:
         self._note_traffic()
@@ -39,8 +40,12 @@ class MilterSession(Session):
         self._socket.resume_reading()
 
     def finish(self) -> None:
-        self._finishing = True
-        if not self._connection.in_message:
+        """Postfix never reconnects within an SMTP session. Were we to close between two messages,
+        the rest of that session's mail would get the default action, and so pass unfiltered."""
+        now = time.monotonic()
+        self._serving_until = self._serving_until or now + self.settings.stop_timeout / 4
+        self._connection.is_closing = now >= self._serving_until
+        if not self._connection.has_negotiated:
             self._socket.close()
 
     @property
@@ -65,8 +70,6 @@ class MilterSession(Session):
             else:
                 self._socket.close()
         self._hold(self._connection.held_bytes)
-        if self._finishing:
-            self.finish()
         return bool(events)
 
     def _answer(self, submission: Submission, verdict: Verdict, seconds: float) -> None:

@@ -56,11 +56,13 @@ class ScoringQueue:
             self.saw_traffic = False
             self._loop.call_soon(self._score_when_quiet)
             return
-        waiting, self._waiting = self._waiting, []
-        for batch in batches(waiting, lambda entry: len(entry[0].raw)):
-            verdicts = self.filter.decide([submission for submission, _, _ in batch])
-            now = time.monotonic()
-            for (submission, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
-                COUNTERS.note(submission.listener, verdict, now - since)
-                # Each in a call of its own, so that one's fault spares the rest.
-                self._loop.call_soon(on_verdict, verdict, now - since)
+        batch = next(batches(self._waiting, lambda entry: len(entry[0].raw)))
+        del self._waiting[: len(batch)]
+        if self._waiting:  # one batch a turn, so that answers, reloads and the heartbeat go on
+            self._loop.call_soon(self._score_when_quiet)
+        verdicts = self.filter.decide([submission for submission, _, _ in batch], COUNTERS.beat)
+        now = time.monotonic()
+        for (submission, on_verdict, since), verdict in zip(batch, verdicts, strict=True):
+            COUNTERS.note(submission.listener, verdict, now - since)
+            # Each in a call of its own, so that one's fault spares the rest.
+            self._loop.call_soon(on_verdict, verdict, now - since)

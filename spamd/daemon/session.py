@@ -43,7 +43,7 @@ class Session(asyncio.Protocol):
         super().connection_lost(exc)
 
     def finish(self) -> None:
-        """Close as soon as no message is in flight. This is called until the session ends."""
+        """Close as soon as no mail would suffer. This is called until the session ends."""
         raise NotImplementedError
 
     def drop(self, cause: str) -> None:

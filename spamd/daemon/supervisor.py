@@ -90,7 +90,7 @@ class Supervisor:
                 self._tend(pool)
 
     def _tend(self, pool: Pool) -> None:
-        # A batch may use up scan.timeout, and then its slow message does so again, alone.
+        # Scoring may use up scan.timeout, and a report on the message does so again.
         pool.maintain(2 * self._settings.scan.timeout + _HANG_MARGIN_SECONDS)
         self._announce()
 

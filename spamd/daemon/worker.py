@@ -96,4 +96,4 @@ async def _drain(sessions: Collection[Session], limit: float) -> None:
             if time.monotonic() - session.opened > _NEW_SECONDS:
                 session.finish()
     for session in list(sessions):
-        session.drop(f"message still unfinished {limit:g} seconds after the order to stop")
+        session.drop(f"still unfinished {limit:g} seconds after the order to stop")

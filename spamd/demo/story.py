@@ -82,7 +82,7 @@ def _send(
     milter: MilterClient, daemon: subprocess.Popen[str], raw: bytes, *, refused: bool
 ) -> bytes:
     """Show what the milter answers, and return the message as it would be delivered."""
-    envelope = Envelope("", "localhost", "127.0.0.1", "localhost", recipients=(RECIPIENT,))
+    envelope = Envelope("", "localhost", "127.0.0.1", recipients=(RECIPIENT,))
     outcome = milter.send(raw, envelope)
     lines = [f"{name}: {value}" for name, value in outcome.headers.items()]
     _say(f"Subject: {canonical(raw).subject}")

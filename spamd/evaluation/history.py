@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
+from spamd.classify.model import USUAL_DOUBT
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed, canonical
 from spamd.mail.message import Mail, read_outline
@@ -23,7 +24,7 @@ class Case:
     relabel: str
     """The arguments of `spamd train` that give it the other label. Empty if there are none."""
     weight: float = 1.0
-    doubt: float = 0.05
+    doubt: float = USUAL_DOUBT
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import logging
 import math
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -48,11 +48,15 @@ class Filter:
         self.model = model
         self.policy = policy or Policy(settings)
 
-    def decide(self, batch: Sequence[Submission]) -> list[Verdict]:
-        """A verdict for each message in one of `batches`, whatever goes wrong."""
-        return [
-            self._fitted(each, *found) for each, found in zip(batch, self._scan(batch), strict=True)
-        ]
+    def decide(
+        self, batch: Sequence[Submission], on_attempt: Callable[[], None] = lambda: None
+    ) -> list[Verdict]:
+        """A verdict for each message in one of `batches`, whatever goes wrong.
+
+        `on_attempt` is called before each attempt to score, which may take `scan.timeout`.
+        """
+        scanned = zip(batch, self._scan(batch, on_attempt), strict=True)
+        return [self._fitted(each, *found) for each, found in scanned]
 
     def scored(self, mail: Mail, score: float, submission: Submission = _NO_ENVELOPE) -> Verdict:
         if GTUBE in mail.text:
@@ -104,24 +108,21 @@ class Filter:
             for part in (*for_spam, *for_ham)
         )
 
-    def _scan(self, batch: Sequence[Submission]) -> list[tuple[Verdict, Mail | None]]:
+    def _scan(
+        self, batch: Sequence[Submission], on_attempt: Callable[[], None]
+    ) -> list[tuple[Verdict, Mail | None]]:
         scan = self.settings.scan
+        on_attempt()
         try:
             with deadline(scan.timeout):
                 mails = parse_mails([each.raw for each in batch], scan.limit_bytes)
                 return list(zip(self._judge(batch, mails), mails, strict=True))
         except Exception as error:  # one message's fault must not stop the next
             if len(batch) > 1:
-                return [self._scan([each])[0] for each in batch]
+                return [self._scan([each], on_attempt)[0] for each in batch]
             log.error("scoring failed: %s", fault_place(error))
-            return [
-                (
-                    self._fault(
-                        batch[0], "timeout" if isinstance(error, TimeoutError) else "error"
-                    ),
-                    None,
-                )
-            ]
+            reason: Reason = "timeout" if isinstance(error, TimeoutError) else "error"
+            return [(self._fault(batch[0], reason), None)]
 
     def _fault(self, submission: Submission, reason: Reason) -> Verdict:
         excuse = self._excuse(submission, None)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from spamd.config.addresses import Networks
-from spamd.config.mailboxes import (
+from spamd.config.mailboxes import report_addresses
+from spamd.config.recipients import (
     address_key,
     excluded_addresses,
     is_among,
     is_excluded,
-    report_addresses,
     spellings,
 )
 from spamd.config.settings import METHODS, Settings

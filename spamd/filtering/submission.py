@@ -11,7 +11,6 @@ class Envelope(Struct, frozen=True, gc=False):
     queue_id: str = ""
     client_name: str = ""
     client_address: str = ""
-    helo: str = ""
     login: str = ""
     sender: str = ""
     recipients: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from spamd.config.addresses import unix_path
+from spamd.config.settings import DEFAULT_MILTER
 from spamd.config.training import Training
 from spamd.host.holdings import Holding, survey
 from spamd.host.mail_store import MailStore
@@ -15,7 +16,6 @@ from spamd.host.units import SOCKET_UNITS
 from spamd.training.sources.names import FolderNames
 
 _UNIX_MILTER, _, _SPAMC = SOCKET_UNITS
-_TCP_MILTER = "127.0.0.1:7830"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Proposal:
 def propose(
     postfix: Postfix | None, store: MailStore, *, is_service: bool, state_dir: str | None
 ) -> Proposal:
-    listener, address = "milter", _TCP_MILTER
+    listener, address = "milter", DEFAULT_MILTER
     if postfix and is_service and (unix_path(_UNIX_MILTER) or "").startswith(f"{postfix.queue}/"):
         address = _UNIX_MILTER
     elif not postfix and (find_program("exim4") or find_program("exim")):

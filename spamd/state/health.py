@@ -136,14 +136,15 @@ def _serving_problems(
 def _training_problems(settings: Settings, record: Record, *, has_model: bool) -> Iterator[Problem]:
     training, last = settings.training, record.last_run
     limit = time.time() - training.stale_hours * 3600
-    if settings.trains_unattended and last and last.time < limit:
+    is_unattended = settings.trains_unattended
+    if is_unattended and last and last.time < limit:
         reason = f"training has not run for over {training.stale_hours:g} hours"
         yield Problem(
             "stale",
             reason,
             "enable spamd-filter-train.timer, or run `spamd train` every 15 minutes",
         )
-    elif training.sources and has_model and (record.up_to_date or _first_time(settings)) < limit:
+    elif is_unattended and has_model and (record.up_to_date or _first_time(settings)) < limit:
         reason = f"no run has brought the model up to date for over {training.stale_hours:g} hours"
         yield Problem("stale", reason, "run `spamd train`, and mend what it names")
     if record.sharing_fault and settings.sharing.role:

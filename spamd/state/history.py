@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from spamd.config.kinds import DAY
 from spamd.state.files import replacing, sync_folder
 
 KEPT_NEWEST = 4
@@ -41,7 +42,7 @@ def keep_model(state_dir: str, file: str, model_id: str, time: int) -> None:
 
 def thin_out(state_dir: str, *, but: str) -> None:
     kept = kept_models(state_dir)
-    last_of_day = {model.time // 86_400_000: model for model in reversed(kept)}
+    last_of_day = {model.time // (1000 * DAY): model for model in reversed(kept)}
     staying = [*kept[:KEPT_NEWEST], *list(last_of_day.values())[-1 - KEPT_DAYS :]]
     for model in kept:
         if model not in staying and model.id != but:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from spamd.config.mailboxes import spellings
+from spamd.config.recipients import spellings
 from spamd.config.settings import Settings
 from spamd.mail.headers import bare_message_id
 from spamd.mail.outline import Outline

@@ -136,7 +136,7 @@ def test_stopping_closes_idle_connections_and_finishes_messages(site, number):
         assert idle.recv(1) == b""
         assert site.daemon.poll() is None
         assert verdict(milter.exchange(last)).startswith("spam;")
-        assert site.daemon.wait(30) == 0
+    assert site.daemon.wait(30) == 0
     assert "error" not in site.log()
 
 

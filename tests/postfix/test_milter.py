@@ -182,8 +182,27 @@ def test_sigterm_finishes_a_message_that_has_only_just_begun(site, postfix):
         assert idle.recv(1) == b""
         client.rcpt(RECIPIENT)
         assert client.data(on_the_wire(HAM))[0] == 250
-        assert site.daemon.wait(30) == 0
+    assert site.daemon.wait(30) == 0
     assert ours(postfix.take()) == site.headers_for(HAM)
+
+
+def test_a_stop_lets_no_mail_of_an_open_smtp_session_pass_unfiltered(site, postfix):
+    site.configure(stop_timeout=12)
+    site.serve()
+    postfix.start(site.port)
+    with site.connect() as idle, postfix.connect() as client:
+        site.daemon.terminate()
+        assert idle.recv(1) == b""
+        accepted = 0
+        while client.mail(SENDER)[0] == 250:
+            client.rcpt(RECIPIENT)
+            assert client.data(on_the_wire(FORGED + SPAM))[0] == 250
+            assert ours(postfix.take())[-1].startswith("X-Spam-Verdict: spam;")
+            accepted += 1
+        assert site.daemon.wait(30) == 0
+    assert accepted
+    assert "421 4.3.2" in postfix.log()
+    assert "unfinished" not in site.log()
 
 
 def test_documented_lines_let_mail_through_while_we_are_down(site, postfix):

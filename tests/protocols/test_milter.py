@@ -66,9 +66,7 @@ def test_exactly_the_agreed_events_get_a_reply(flags, answered):
 def test_message_is_rebuilt_exactly():
     assert submit(connected(), CONNECT + MAIL + CONTENT + END) == Submission(
         b"Subject: caf\xe9\n\tfolded\n\nbody\r\n",
-        Envelope(
-            "4F3A", "mx.example.net", "192.0.2.1", "helo", "", "a@example.net", ("b@example.org",)
-        ),
+        Envelope("4F3A", "mx.example.net", "192.0.2.1", "", "a@example.net", ("b@example.org",)),
     )
 
 
@@ -165,7 +163,7 @@ def test_nothing_of_one_message_reaches_the_next(ending):
     if Submission in map(type, connection.receive(login + MAIL + CONTENT + ending)):
         connection.answer(verdict())
     assert submit(connection, packet(b"M", b"<>\0") + packet(b"E")) == Submission(
-        b"\n", Envelope("", "mx.example.net", "192.0.2.1", "helo")
+        b"\n", Envelope("", "mx.example.net", "192.0.2.1")
     )
 
 
@@ -178,7 +176,7 @@ def test_login_outlives_later_and_empty_macro_packets():
 def test_reuse_forgets_the_client_but_not_the_flags():
     connection = connected(offer() + CONNECT + packet(b"K"))
     reply, submission = connection.receive(MAIL + CONTENT + END)
-    assert (reply, submission.envelope.client_address, submission.envelope.helo) == (
+    assert (reply, submission.envelope.client_address, submission.envelope.client_name) == (
         CONTINUE,
         "",
         "",

@@ -263,11 +263,11 @@ class ProxySession(Session, SMTP):
 
     def _filter_envelope(self) -> Envelope:
         transaction = self._transaction
-        client = ["", "", self._peer[0] if self._peer else "", self._helo]
+        client = ["", "", self._peer[0] if self._peer else ""]
         if transaction.attributes:
-            names = (b"IDENT", b"NAME", b"ADDR", b"HELO")
+            names = (b"IDENT", b"NAME", b"ADDR")
             client = [xforward.value_of(transaction.attributes, name) for name in names]
-        queue_id, name, address, helo = client
+        queue_id, name, address = client
         recipients = tuple(transaction.recipients)
         source = xforward.value_of(transaction.attributes, b"SOURCE")
         is_local = source.upper() == "LOCAL" and not address
@@ -276,7 +276,6 @@ class ProxySession(Session, SMTP):
             queue_id,
             name,
             address,
-            helo,
             "",
             sender,
             recipients,

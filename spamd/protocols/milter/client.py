@@ -32,7 +32,7 @@ def session_writes(flags: int, raw: bytes, envelope: Envelope) -> list[bytes]:
     space = b" " if flags & wire.LEADING_SPACE else b""
     events = [
         (wire.CONNECT, b"j\0localhost\0", client),
-        (wire.HELO, b"", envelope.helo.encode() + b"\0"),
+        (wire.HELO, b"", envelope.client_name.encode() + b"\0"),
         (wire.MAIL, login, f"<{envelope.sender}>\0".encode()),
         *[(wire.RCPT, b"", f"<{address}>\0".encode()) for address in envelope.recipients],
         (wire.DATA, queue_id, b""),

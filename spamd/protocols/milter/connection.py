@@ -29,6 +29,7 @@ _MACROS, _HEADER, _SILENT_HEADERS = wire.MACROS, wire.HEADER, wire.NO_REPLY[wire
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
 _TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
+_CLOSING = packet(wire.REPLY_CODE, b"421 4.3.2 The spam filter is stopping; try again later\0")
 DEFERRAL = packet(wire.NEGOTIATE, wire.OPTIONS.pack(2, 0, 0)) + _TEMPFAIL
 """The answers to the first two events. Were we only to close, the mail might pass unfiltered."""
 
@@ -46,6 +47,8 @@ class MilterConnection:
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         """How much of a message is kept. The rest is read and dropped."""
+        self.is_closing = False
+        """Whether a new message gets a 421, on which the mail server ends the SMTP session."""
         self._buffer = bytearray()
         self._needed = 0
         self._actions = self._flags = 0
@@ -53,14 +56,14 @@ class MilterConnection:
         self._handlers = _FIRST_HANDLERS
         self._replies: dict[int, bytes] = {}
         self._paused = self._is_local = False
-        self._client_name = self._client_address = self._helo = ""
+        self._client_name = self._client_address = ""
         self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
         self._headers: list[bytes] = []  # a run of them is cheaper to take whole
         self._transaction: Transaction | None = None
 
     @property
-    def in_message(self) -> bool:
-        return self._transaction is not None
+    def has_negotiated(self) -> bool:
+        return self._handlers is _HANDLERS
 
     @property
     def held_bytes(self) -> int:
@@ -162,13 +165,11 @@ class MilterConnection:
         self._client_address = text(rest[3:]).removeprefix("IPv6:")
         self._is_local = rest[1:3] == b"\0\0" and self._client_address in _LOCALHOST
 
-    def _greet(self, payload: bytes) -> None:
-        self._helo = text(payload)
-
-    def _mail(self, payload: bytes) -> None:
+    def _mail(self, payload: bytes) -> bytes | None:
         own_macros = self._macros.get(b"M", b"")
         self._end_message()
         self._transaction = Transaction(self.max_bytes, payload, own_macros)
+        return _CLOSING if self.is_closing else None
 
     def _recipient(self, payload: bytes) -> None:
         self._current().add_recipient(payload)
@@ -196,7 +197,6 @@ class MilterConnection:
             macro(b"i", macros),
             self._client_name,
             self._client_address,
-            self._helo,
             macro(b"{auth_authen}", macros),
             transaction.sender,
             tuple(transaction.recipients),
@@ -215,7 +215,7 @@ class MilterConnection:
         self._transaction = None
         self._macros = {}
         self._is_local = False
-        self._client_name = self._client_address = self._helo = ""
+        self._client_name = self._client_address = ""
 
     def _quit(self, _: bytes) -> Quit:
         self._paused = True
@@ -256,7 +256,7 @@ _HANDLERS = _Handlers(
     {
         wire.NEGOTIATE: MilterConnection._negotiate,
         wire.CONNECT: MilterConnection._connect,
-        wire.HELO: MilterConnection._greet,
+        wire.HELO: MilterConnection._ignore,
         wire.MAIL: MilterConnection._mail,
         wire.RCPT: MilterConnection._recipient,
         wire.DATA: MilterConnection._ignore,

@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from spamd.config.mailboxes import spellings
+from spamd.config.recipients import spellings
 from spamd.config.settings import Settings
 from spamd.mail.outline import Outline, outline
 from spamd.mail.printable import printable

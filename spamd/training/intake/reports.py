@@ -5,7 +5,8 @@ from ipaddress import ip_network
 
 from msgspec import Struct
 
-from spamd.config.mailboxes import is_among, report_addresses
+from spamd.config.mailboxes import report_addresses
+from spamd.config.recipients import is_among
 from spamd.config.training import Training
 from spamd.mail.delivery import Delivery
 from spamd.mail.enclosures import attached_messages, feedback_type, is_bounce

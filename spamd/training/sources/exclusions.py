@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from spamd.config.mailboxes import excluded_addresses, imap_source, is_excluded
+from spamd.config.mailboxes import imap_source
+from spamd.config.recipients import excluded_addresses, is_excluded
 from spamd.training.sources.folder import Origin
 from spamd.training.sources.paths import real_pattern
 

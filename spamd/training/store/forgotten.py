@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Literal
 
-from spamd.config.mailboxes import spellings
+from spamd.config.recipients import spellings
 from spamd.mail.delivery import addresses
 from spamd.mail.message import read_outline
 from spamd.mail.outline import Outline
