@@ -11,17 +11,18 @@ from pathlib import Path
 
 from bench.corpus import Entry
 from bench.filters import Spamd, bare_milter_at, on_all_cores
-from bench.tables import ROUNDS, heading, mark, row
+from bench.tables import heading, mark, row
 from tests.postfix.instance import RECIPIENT, SENDER, Postfix
 from tests.site import Site, wait_for
 
 _SESSIONS = 10
+_ROUNDS = 9  # the disk makes single rounds differ by a third
 
 
 def time_postfix(
     ours: Spamd, folder: Path, corpus: Sequence[Entry], modern: Entry, heavy: Entry
 ) -> None:
-    heading("Through Postfix", "No milter", "spamd", "Share", "Target", "An idle pymilter's share")
+    heading("Through Postfix", "No milter", "spamd", "Share", "Target", "By round", "Idle pymilter")
     folder.mkdir(mode=0o755)
     site, postfix = Site(folder), Postfix(folder / "postfix")
     listen, idle = {"milter": f"unix:{postfix.queue}/spamd"}, postfix.queue / "idle"
@@ -38,18 +39,21 @@ def time_postfix(
         stack.callback(postfix.stop)
         postfix.start(None, smtpd_milters="unix:milter", milter_default_action="tempfail")
         for title, entry, count in (
-            ("The corpus's median message", usual, 3000),
-            ("Modern", modern, 1000),
+            ("The corpus's median message", usual, 2000),
+            ("Modern", modern, 600),
             ("Modern with 2 MB attached", heavy, 100),
         ):
             rounds = [
                 [_rate(postfix, milter, entry.path, count) for milter in (None, "spamd", "idle")]
-                for _ in range(ROUNDS)
+                for _ in range(_ROUNDS)
             ]
-            plain, own, least = map(statistics.median, zip(*rounds, strict=True))
+            plain, own, _ = map(statistics.median, zip(*rounds, strict=True))
+            shares, idle_shares = ([each[n] / each[0] for each in rounds] for n in (1, 2))
+            share = statistics.median(shares)
             row(
-                *(title, f"{plain:,.0f}/s", f"{own:,.0f}/s"),
-                *(f"{own / plain:.0%}", mark("85%", own / plain >= 0.85), f"{least / plain:.0%}"),
+                *(title, f"{plain:,.0f}/s", f"{own:,.0f}/s", f"{share:.0%}"),
+                *(mark("85%", share >= 0.85), f"{min(shares):.0%} to {max(shares):.0%}"),
+                f"{statistics.median(idle_shares):.0%}",
             )
 
 
