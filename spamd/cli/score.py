@@ -83,9 +83,8 @@ class _Scorer(Struct, frozen=True):
     ) -> Iterator[Sequence[MailFile | Message]]:
         """Many small files are read by those who score them. Mboxes have to be split here."""
         step = min(len(files) // _LEAST_TASKS, 2 * MAX_BATCH)
-        for is_split, run in groupby(
-            files, lambda file: file.is_large or len(files) <= _MANY_FILES
-        ):
+        are_few = len(files) <= _MANY_FILES
+        for is_split, run in groupby(files, lambda file: are_few or file.is_large):
             if is_split:
                 yield from batches(self.read(run, on_skip), _size)
             else:

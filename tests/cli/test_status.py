@@ -65,3 +65,14 @@ def test_sources_that_all_match_nothing_and_a_damaged_store_do_not_pass_for_trai
     (site.state / "samples.sqlite").write_bytes(b"junk" * 100)
     site.run("train", status=1)
     assert site.status()["last_run"]["result"] == "failed"
+
+
+def test_a_site_that_learns_only_by_spamc_is_stale_when_its_runs_keep_failing(site):
+    site.listen("spamc")
+    site.configure(spamc={"tell": True})
+    site.serve()
+    site.train()
+    assert site.status(days=1)["ok"]
+    (site.state / "samples.sqlite").write_bytes(b"junk" * 100)
+    site.run("train", status=1, days=2)
+    assert "up to date" in problems(site, days=2)["stale"]["reason"]
