@@ -19,10 +19,11 @@ _SWITCHES = 10
 
 def time_switches(folder: Path, corpus: Sequence[Entry]) -> None:
     """From the start of `spamd rollback`, until each daemon's verdicts name the model."""
-    heading("Three followers, 10 models", "Median", "Longest", "Target")
-    for name in ("trainer", "mx1", "mx2", "mx3"):
-        (folder / name).mkdir(parents=True)
-    trainer, *followers = (Site(each) for each in sorted(folder.iterdir(), reverse=True))
+    heading(f"Three followers, {_SWITCHES} models", "Median", "Longest", "Target")
+    hosts = [folder / name for name in ("trainer", "mx1", "mx2", "mx3")]
+    for host in hosts:
+        host.mkdir(parents=True)
+    trainer, *followers = map(Site, hosts)
     with on_all_cores(), ExitStack() as stack:
         store = Store(folder / "store")
         stack.callback(store.stop)

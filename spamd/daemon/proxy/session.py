@@ -79,7 +79,6 @@ class ProxySession(Session, SMTP):
         self._smtp_methods = {name: getattr(self, f"smtp_{name}") for name in _COMMANDS}
         self._relay = Relay(_SPARES)
         self._transaction = _Transaction()
-        self._helo = ""
         self._upload: Upload | None = None
         self._is_finishing = False
         self._held = 0
@@ -171,7 +170,7 @@ class ProxySession(Session, SMTP):
 
     async def smtp_MAIL(self, arg: str | None) -> None:
         transaction, argument = self._transaction, _as_sent(arg)
-        if not self._helo:
+        if not self._relay.helo:
             await self.push("503 5.5.1 Send EHLO first")
         elif transaction.sender is not None:
             await self.push("503 5.5.1 A message has begun already")
@@ -288,7 +287,6 @@ class ProxySession(Session, SMTP):
             await self.push("501 5.5.4 Syntax: EHLO hostname")
             return False
         self._reset()
-        self._helo = hostname
         # The mail server's own name suits it better than this host's, which may be unqualified.
         self._relay.helo = hostname if _DOMAIN.fullmatch(hostname) else _HOSTNAME
         return True
