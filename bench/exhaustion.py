@@ -34,7 +34,12 @@ def time_hostile(ours: Spamd, folder: Path) -> None:
                 ours.spamc_port: by_spamc([raw]),
             }
             times = [_least(_worker_seconds, worker, run_load, *each, 1) for each in loads.items()]
-            _row(title, *times, _least(_command_seconds, ours, path, 0) - start)
+            is_refused = not raw or (b"\0" in raw and raw.startswith((b"\0", b"\n")))  # as no mail
+            _row(
+                title,
+                *times,
+                None if is_refused else _least(_command_seconds, ours, path, 0) - start,
+            )
             path.unlink()
         bomb = Mailbox(folder / "bomb")
         bomb.deliver(_bomb(zlib.MAX_WBITS | 16))
@@ -72,7 +77,12 @@ def _command_seconds(ours: Spamd, path: Path, status: int | None) -> float:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         output = run.stdout.read()
         _, _, usage = os.wait4(run.pid, 0)
-    if not re.match(rb"spamd: .*unpacks to over" if status is None else rb"\d\.\d{4}\t", output):
+    if not re.match(
+        rb"spamd: .*unpacks to over"
+        if status is None
+        else rb"(?:spamd: .*simpler reading.*\n)?\d\.\d{4}\t",
+        output,
+    ):
         raise RuntimeError(f"`score` gave {output!r}")
     return usage.ru_utime + usage.ru_stime
 

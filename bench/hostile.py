@@ -9,6 +9,7 @@ _TEXT = MARKER.encode()
 _ENCODED = b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(_TEXT)
 _MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
 _HTML = b"Content-Type: text/html\n\n"
+_HIDDEN = b"<p hidden>%s</p>" % (b"x" * 400)
 
 
 def _noise(size: int) -> bytes:
@@ -18,6 +19,27 @@ def _noise(size: int) -> bytes:
 def _nested(depth: int) -> bytes:
     opening = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
     return b"".join(opening % (n, n) for n in range(depth)) + _ENCODED
+
+
+def _pages(page: bytes) -> bytes:
+    return _MIXED + b"--b\nContent-Type: text/html; charset=utf-8\n\n%s%s\n" % (page, _TEXT) * 3
+
+
+def _many_rules() -> bytes:
+    """Each tag matches hundreds of rules, which each ask for many classes around it."""
+    names = "display visibility opacity overflow clip font color background width height left top"
+    declarations = ";".join(f"{name}:x;{name}:x!important" for name in names.split())
+    own, outer = "abcdefghijklmnopqrst", [chr(0x4E00 + n) for n in range(96)]
+    context = "".join(f".{name}" for name in outer)
+    selectors = ",".join(f"{context} .{name}" for name in own * 20)
+    around = "".join(f'<div class="{" ".join(outer[n : n + 20])}">' for n in range(0, 96, 20))
+    tags = "".join(f'<p class="{" ".join(own)}" size={n}></p>' for n in range(2000))
+    return f"<style>{selectors}{{{declarations}}}</style>{around}{tags}{'<br>' * 1100}".encode()
+
+
+def _parameters(count: int, parts: int) -> bytes:
+    part = b"--b\nContent-Transfer-Encoding: base64\nContent-Type: a/b%d%s\n\n\n"
+    return b"".join(part % (n, b";name*1*=%" * count) for n in range(parts))
 
 
 HOSTILE: dict[str, Callable[[], bytes]] = {
@@ -61,8 +83,25 @@ HOSTILE: dict[str, Callable[[], bytes]] = {
     "150,000 distinct entities": lambda: (
         _HTML + b"".join(b"&#x%x" % n for n in range(150_000)) + b" " + _TEXT
     ),
-    "1 MB of tags, some hidden": lambda: (
-        _HTML + b"<p hidden>%s</p>" % (b"x" * 400) + b"<b>a" * 260_000 + _TEXT
+    "1 MB of tags, some hidden": lambda: _HTML + _HIDDEN + b"<b>a" * 260_000 + _TEXT,
+    "a long reference in a style": lambda: (
+        _HTML + b'<p style="&#%s;">%s</p>%s' % (b"9" * 4400, _TEXT, b"<br>" * 5100)
+    ),
+    "many rules for many tags": lambda: _pages(_many_rules()),
+    "6,000 colours": lambda: _pages(
+        b"".join(
+            b'<p style="color:hsl(%d,%d%%,1%%);background:hsl(%d,1%%,2%%)">x</p>'
+            % (n % 360, n // 360, n)
+            for n in range(2000)
+        )
+    ),
+    "170,000 unknown entities": lambda: (
+        _HTML + _HIDDEN + b"".join(b"&a%x" % n for n in range(170_000)) + b" " + _TEXT
+    ),
+    "270,000 parameters": lambda: _MIXED + _parameters(9000, 30) + b"--b\n" + _ENCODED,
+    "parameters in 10,000 parts": lambda: _MIXED + _parameters(40, 10_000) + b"--b\n\n" + _TEXT,
+    "parameters, then styles": lambda: (
+        _MIXED + _parameters(9000, 4) + _pages(_many_rules()).removeprefix(_MIXED)
     ),
     "100,000 links": lambda: (
         _HTML + b"".join(b'<a href="http://h%d.test/">' % n for n in range(100_000)) + _TEXT

@@ -15,7 +15,9 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} passes mail unscored. Run: spamd-filter status"
       - alert: SpamdScoringFails
-        expr: sum without (reason) (increase(spamd_unscored_total{reason=~"error|timeout"}[15m])) > 3
+        expr: >-
+          increase(spamd_unscored_total{reason="error"}[15m]) > 3
+          or sum without (reason) (increase(spamd_partly_read_total{reason!="budget"}[15m])) > 3
         labels: {severity: warning}
         annotations:
           summary: "Scoring fails on {{ $labels.instance }}. See its log."
@@ -42,7 +44,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps an old model or configuration. Run: spamd-filter check"
       - alert: SpamdTrainingIsStale
-        expr: time() - spamd_training_up_to_date_timestamp_seconds > 25 * 3600
+        expr: abs(time() - spamd_training_up_to_date_timestamp_seconds) > 25 * 3600
         for: 1h
         labels: {severity: warning}
         annotations:

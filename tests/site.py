@@ -10,9 +10,12 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 from msgspec.structs import astuple
 from xxhash import xxh3_64_digest
 
@@ -21,6 +24,7 @@ from bench.ports import free_port
 from spamd.demo.examples import example_mail
 from spamd.filtering.submission import Envelope
 from spamd.protocols.milter.client import MilterClient
+from spamd.state.models import load_model, publish_model
 from spamd.state.record import read_record
 
 ROOT = Path(__file__).parent.parent
@@ -30,8 +34,6 @@ ENVELOPE = Envelope(
 (HAM,) = example_mail("ham", range(100, 101))
 (SPAM,) = example_mail("spam", range(100, 101))
 MISSED_SPAM, NEXT_SPAM = example_mail("campaign", range(2))
-SLOW = b"Content-Type: text/html\n\n" + (b"<b>a" * 200 + b"\n") * 600
-"""Takes many ticks of the processor's clock to score, and is within spamc's default size."""
 FORGED = (
     b"X-Spam-Probability: 0.0000\nx-spam-verdict: ham;\n\tmodel=forged\nX-Spam-Flag: NO\n"
     b"X-SPAM-PROBABILITY : 0.0001\nX-Spam-Verdict:\nX-Spam-Probability:0.0002\n"
@@ -141,6 +143,13 @@ class Site:
     def learn_examples(self):
         spam, ham = (self.write(kind, example_mail(kind, range(50))) for kind in ("spam", "ham"))
         return self.train("--spam", spam, "--ham", ham)
+
+    def spoil_model(self):
+        """No message can make scoring fail, so this publishes a model whose sums are no numbers."""
+        model = load_model(self.state)
+        table = replace(model.table, weights=model.table.weights * np.nan)
+        with patch("numpy.isfinite"):
+            publish_model(replace(model, table=table), self.state, 1)
 
     def report(self, raw):
         return self.train("--spam", self.write("reported", [raw]))

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 FEATURE_VERSION = 3
-"""Raise this with any change, in `mail` or here, that gives some message other features."""
+"""Raise this with any change, in `mail` or here, that gives ordinary mail other features."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

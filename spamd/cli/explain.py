@@ -14,18 +14,18 @@ from spamd.classify.explanation import Explanation, Part, explain, strongest
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import USAGE, CommandError, add_config_option, say_waiting
+from spamd.cli.terminal import USAGE, CommandError, add_config_option, say_waiting, warn
 from spamd.config.load import find_config, load_settings
-from spamd.config.settings import Settings
 from spamd.filtering.filter import GTUBE, Filter
-from spamd.filtering.verdict import Verdict
+from spamd.filtering.verdict import PARTLY_READ, Verdict
 from spamd.mail.canonical import bytes_needed
+from spamd.mail.delivery import read_delivery
 from spamd.mail.message import as_shown
 from spamd.mail.printable import printable
 from spamd.state.models import load_model, model_folder
 from spamd.training.lookup import Found, among_samples, in_folders
 from spamd.training.sources.paths import STANDARD_INPUT, list_files
-from spamd.training.sources.reading import read_messages
+from spamd.training.sources.reading import Message, read_messages
 from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 
@@ -62,9 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
     skips, found = Skips(), None
     try:
         model = load_model(model_folder(settings))
-        for found in _messages(arguments, settings, skips):
+        mail_filter = Filter(settings, model)
+        for found in _messages(arguments, mail_filter, skips):
             explanation = explain(model, found.mail)
-            verdict = Filter(settings, model).scored(found.mail, explanation.log_odds)
+            verdict = mail_filter.scored(found.mail, explanation.log_odds)
             if arguments.json:
                 print(_json_line(found, model, verdict, explanation))
             else:
@@ -80,16 +81,29 @@ def run(arguments: argparse.Namespace) -> int:
     return skips.status
 
 
-def _messages(arguments: argparse.Namespace, settings: Settings, skips: Skips) -> Iterator[Found]:
+def _messages(arguments: argparse.Namespace, mail_filter: Filter, skips: Skips) -> Iterator[Found]:
+    settings = mail_filter.settings
     if wanted := arguments.message_id:
         with open_store(settings.state_dir, say_waiting, dry_run=True) as store:
             samples = among_samples(store, wanted)
-        yield from samples or filter(None, [in_folders(settings, wanted, skips)])
+        yield from samples
+        if not samples and (copy := in_folders(settings, wanted, skips)):
+            yield _as_scored(copy, mail_filter)
         return
     max_bytes = bytes_needed(settings.scan.limit_bytes)
     for file in list_files(STANDARD_INPUT if arguments.path is None else arguments.path, skips):
         for message in read_messages(file, max_bytes, skips, only_mail=False):
-            yield Found.of(message, settings)
+            yield _as_scored(message, mail_filter)
+
+
+def _as_scored(message: Message, mail_filter: Filter) -> Found:
+    verdict, mail = mail_filter.read(message.raw)
+    if not mail:
+        raise CommandError(f"{message.name}: not scored: {verdict.reason}")
+    if verdict.partial:
+        warn(f"{message.name}: {PARTLY_READ[verdict.partial]}")
+    delivery = read_delivery(message.raw)
+    return Found(message.name, mail, delivery.probability(), delivery.model())
 
 
 def _has_model_changed(found: Found, model: Model, verdict: Verdict) -> bool:

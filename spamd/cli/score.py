@@ -16,7 +16,7 @@ from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress,
 from spamd.config.load import find_config, load_settings
 from spamd.filtering.filter import Filter
 from spamd.filtering.submission import Envelope, Submission
-from spamd.filtering.verdict import Verdict
+from spamd.filtering.verdict import PARTLY_READ, Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
 from spamd.parallel.tasks import in_parallel
@@ -113,6 +113,8 @@ class _Scorer(Struct, frozen=True):
                     )
                 else:
                     lines.append(self.line(message.name, verdict))
+                    if verdict.partial:
+                        warn(f"{message.name}: {PARTLY_READ[verdict.partial]}")
         return b"".join(lines), skipped, share
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import get_args
 
 from spamd.config.settings import LISTENERS, MAX_WORKERS
-from spamd.filtering.verdict import Reason, Verdict, VerdictName
+from spamd.filtering.verdict import Reason, Shortfall, Verdict, VerdictName
 
 MAIL_LISTENERS = tuple(name for name in LISTENERS if name != "metrics")
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
@@ -15,6 +15,7 @@ PROBABILITIES = (0.001, 0.01, 0.1, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
 LABELS: dict[str, tuple[tuple[object, ...], ...]] = {
     "messages": (MAIL_LISTENERS, get_args(VerdictName)),
     "unscored": (get_args(Reason),),
+    "partial": (get_args(Shortfall),),
     "seconds": (MAIL_LISTENERS, (*range(len(SECONDS) + 1), "sum")),
     "probability": ((*range(len(PROBABILITIES) + 1), "sum"),),
     "reloads": (("ok", "failed"),),
@@ -63,6 +64,8 @@ class Counters:
         own[_COLUMNS["messages", listener, verdict.name]] += 1
         own[_COLUMNS["seconds", listener, bisect_left(SECONDS, seconds)]] += 1
         own[_COLUMNS["seconds", listener, "sum"]] += seconds
+        if verdict.partial:
+            own[_COLUMNS["partial", verdict.partial]] += 1
         if verdict.reason:
             own[_COLUMNS["unscored", verdict.reason]] += 1
         else:

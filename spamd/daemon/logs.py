@@ -124,6 +124,7 @@ def _message_fields(
         "probability": verdict.probability,  # NaN is written as null
         "model": verdict.model or None,
         "reason": verdict.reason or None,
+        "partial": verdict.partial,
         "seconds": round(seconds, 6),
     }
 

@@ -22,6 +22,7 @@ from spamd.state.record import Record, Result, read_record
 _COUNTERS = {
     "messages": ("messages", "Messages that have had a verdict.", "listener", "verdict"),
     "unscored": ("unscored", "Messages that were not scored.", "reason"),
+    "partial": ("partly_read", "Messages that were scored on a simpler reading.", "reason"),
     "reloads": ("reloads", "Reloads; one fails if it keeps the old model or settings.", "result"),
     "restarts": ("worker_restarts", "Workers that have died or hung."),
     "turned_away": ("connections_refused", "Connections and messages over a limit.", "listener"),

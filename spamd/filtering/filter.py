@@ -18,6 +18,7 @@ from spamd.filtering.verdict import (
     OWN_HEADERS,
     Action,
     Reason,
+    Shortfall,
     Verdict,
     deferred,
     points_of,
@@ -26,6 +27,7 @@ from spamd.filtering.verdict import (
 )
 from spamd.mail.message import Mail, parse_mails
 from spamd.mail.printable import printable
+from spamd.mail.salvage import undecoded, without_styles
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,10 @@ class Filter:
         scanned = zip(batch, self._scan(batch, on_attempt), strict=True)
         return [self._fitted(each, *found) for each, found in scanned]
 
+    def read(self, raw: bytes) -> tuple[Verdict, Mail | None]:
+        """For explaining: the verdict on a file, and the reading that it rests on."""
+        return self._scan([Submission(raw, Envelope())], lambda: None)[0]
+
     def scored(self, mail: Mail, score: float, submission: Submission = _NO_ENVELOPE) -> Verdict:
         if GTUBE in mail.text:
             score = _GTUBE_LOG_ODDS
@@ -75,7 +81,8 @@ class Filter:
         if not is_spam:
             return Verdict("ham", Action.ACCEPT, *common)
         tag = (settings.headers.subject_tag or "").strip()
-        if probability < self.policy.reject_threshold(submission):
+        is_exempt = self.policy.exemption(submission, mail)  # and so scored only for the GTUBE
+        if is_exempt or probability < self.policy.reject_threshold(submission):
             return Verdict("spam", Action.ACCEPT, *common, subject_tag=tag)
         if settings.reject.action == "quarantine":
             return Verdict("reject", Action.QUARANTINE, *common, subject_tag=tag)
@@ -120,25 +127,44 @@ class Filter:
         except Exception as error:  # one message's fault must not stop the next
             if len(batch) > 1:
                 return [self._scan([each], on_attempt)[0] for each in batch]
+            log.error("reading a message failed: %s", fault_place(error))
+            shortfall: Shortfall = "timeout" if isinstance(error, TimeoutError) else "error"
+        on_attempt()
+        try:
+            mail = self._salvaged(batch[0].raw)
+            return [(replace(self._judge(batch, [mail])[0], partial=shortfall), mail)]
+        except Exception as error:  # the fault is not the message's: memory, or the model
             log.error("scoring failed: %s", fault_place(error))
-            reason: Reason = "timeout" if isinstance(error, TimeoutError) else "error"
-            return [(self._fault(batch[0], reason), None)]
+            return [(self._fault(batch[0]), None)]
 
-    def _fault(self, submission: Submission, reason: Reason) -> Verdict:
+    def _salvaged(self, raw: bytes) -> Mail:
+        scan = self.settings.scan
+        try:
+            with deadline(scan.timeout):
+                return without_styles(raw, scan.limit_bytes)
+        except Exception as error:
+            log.error("reading it more simply failed too: %s", fault_place(error))
+            return undecoded(raw)
+
+    def _fault(self, submission: Submission) -> Verdict:
         excuse = self._excuse(submission, None)
         if self.settings.scan.on_fault == "tempfail" and not excuse:
-            return deferred(reason, _FAULT_REPLY)
-        return unscored(excuse or reason)
+            return deferred("error", _FAULT_REPLY)
+        return unscored(excuse or "error")
 
     def _judge(self, batch: Sequence[Submission], mails: list[Mail]) -> list[Verdict]:
         excuses = list(map(self._excuse, batch, mails))
         wanted = [mail for mail, excuse in zip(mails, excuses, strict=True) if not excuse]
         scores = iter(log_odds(self.model, wanted) if self.model and wanted else ())
-        return [
+        verdicts = [
             unscored(excuse)
             if excuse and GTUBE not in mail.text
             else self.scored(mail, math.nan if excuse else next(scores), submission)
             for submission, mail, excuse in zip(batch, mails, excuses, strict=True)
+        ]
+        return [
+            replace(verdict, partial="budget") if mail.budget.is_spent else verdict
+            for verdict, mail in zip(verdicts, mails, strict=True)
         ]
 
     def _excuse(self, submission: Submission, mail: Mail | None) -> Reason | None:

@@ -23,10 +23,15 @@ Reason = Literal[
     "recipient",
     "network",
     "sender",
-    "timeout",
     "error",
     "forged-headers",
 ]
+Shortfall = Literal["budget", "timeout", "error"]
+PARTLY_READ: dict[Shortfall, str] = {
+    "budget": "scored on a simpler reading, since its structure is over the budget for a message",
+    "timeout": "scored on a simpler reading, since the usual one took over scan.timeout",
+    "error": "scored on a simpler reading, since the usual one failed",
+}
 
 
 class Action(Enum):
@@ -53,6 +58,8 @@ class Verdict(Struct, frozen=True, gc=False):
     report: str = ""
     """What has pushed the score most each way, if that was asked for. It quotes the message."""
     subject_tag: str = ""
+    partial: Shortfall | None = None
+    """Why the score rests on a simpler reading than the usual one."""
 
     @property
     def is_spam(self) -> bool:
@@ -63,7 +70,8 @@ class Verdict(Struct, frozen=True, gc=False):
         """For the log and for spamc's report."""
         if self.name == "unscored":
             return f"verdict=unscored reason={self.reason}"
-        return f"probability={self.probability:.4f} verdict={self.name} model={self.model}"
+        partial = f" partial={self.partial}" if self.partial else ""
+        return f"probability={self.probability:.4f} verdict={self.name} model={self.model}{partial}"
 
 
 def unscored(reason: Reason) -> Verdict:

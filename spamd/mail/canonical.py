@@ -118,6 +118,11 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop, authentication)
 
 
+def is_senders_own(name: bytes) -> bool:
+    """Whether a field of this name is among those of the canonical form."""
+    return _kept_name(name) not in _NOT_KEPT
+
+
 def _unquoted(data: bytes, start: int) -> tuple[bytes, int]:
     if not _MBOX_QUOTING.search(data, max(start - 1, 0)):
         return data, start

@@ -6,9 +6,12 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
 
+from spamd.mail.budget import Budget
 from spamd.mail.headers import CONTENT_FIELDS, Field
 
 _MAX_VALUE_BYTES = 128 << 10  # Postfix cuts a header at 100 KiB
+_BRIEF_VALUE_BYTES = 60
+"""Enough for a type and a charset."""
 _MAX_FILENAME_BYTES = 400
 _RELEVANT = frozenset(CONTENT_FIELDS)
 
@@ -37,8 +40,10 @@ Readings = tuple[Declaration, ...]
 """One; or two if a header is repeated, since some readers obey the first copy and some the last."""
 
 
-def read_declarations(fields: list[Field]) -> Readings:
+def read_declarations(fields: list[Field], budget: Budget) -> Readings:
     relevant = [(name, value[:_MAX_VALUE_BYTES]) for name, value in fields if name in _RELEVANT]
+    if not budget.spend(sum([2 + len(value) // 5 for _, value in relevant])):
+        relevant = [(name, value[:_BRIEF_VALUE_BYTES]) for name, value in relevant]
     last = dict(relevant)
     if len(last) == len(relevant):
         return (_read(*relevant),)

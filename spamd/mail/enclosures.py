@@ -2,6 +2,7 @@
 
 import re
 
+from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import field_pattern, skip_mbox_line, starts_with_field
@@ -41,7 +42,7 @@ def spamassassin_original(wrapper: Canonical) -> bytes | None:
 
 
 def _parts(wrapper: Canonical) -> list[Span]:
-    return find_parts(wrapper, enter_messages=False)
+    return find_parts(wrapper, Budget(), enter_messages=False)
 
 
 def _is_message(span: Span) -> bool:

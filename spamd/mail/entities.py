@@ -5,19 +5,28 @@ import re
 import sys
 from html.entities import html5
 
-_LONGEST_BARE_NAME = 6
+from spamd.mail.budget import Budget
+
+_BARE_NAMES = "|".join(sorted((name for name in html5 if name[-1] != ";"), key=len, reverse=True))
 """A few short names may go without their semicolon, even in front of other letters."""
-_REFERENCE = re.compile(r"&(#[0-9]++;?|#[xX][0-9a-fA-F]++;?|[a-zA-Z][a-zA-Z0-9]{1,31}+;?)")
+_BARE_NAME = re.compile(_BARE_NAMES)
+_REFERENCE = re.compile(
+    rf"&(#[0-9]++;?|#[xX][0-9a-fA-F]++;?|[a-zA-Z][a-zA-Z0-9]{{1,31}}+;|{_BARE_NAMES})"
+)
 _MAX_DIGITS = 8  # these are beyond Unicode already, and int() raises on 4,300
 
 
-def unescaped(text: str) -> str:
-    """As `html.unescape`, which takes 0.7 s for a megabyte of references, but with plain blanks."""
+def unescaped(text: str, budget: Budget) -> str:
+    """As `html.unescape`, which takes 0.7 s for a megabyte of references, but with plain blanks.
+
+    References can spell the whole text, so they are undone even if that overdraws the budget.
+    """
     if "&" not in text:
         return text
     pieces = _REFERENCE.split(text.replace("&nbsp;", " "))
     references = pieces[1::2]
     meanings = {each: (_numbered if each[0] == "#" else _named)(each) for each in set(references)}
+    budget.spend(text.count("&") // 4 + 2 * len(meanings))
     pieces[1::2] = [meanings[each] for each in references]
     return "".join(pieces)
 
@@ -25,10 +34,8 @@ def unescaped(text: str) -> str:
 def _named(reference: str) -> str:
     if reference in html5:
         return html5[reference]
-    name = reference[:_LONGEST_BARE_NAME]
-    while name and name not in html5:
-        name = name[:-1]
-    return html5.get(name, "&") + reference[len(name) :]
+    name = _BARE_NAME.match(reference)
+    return html5[name[0]] + reference[name.end() :] if name else f"&{reference}"
 
 
 def _numbered(reference: str) -> str:

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from spamd.mail.budget import Budget
 from spamd.mail.sheets import read_sheet
 from spamd.mail.styles import Look, Styling, look_inside, styling_of
-
-MAX_TAGS = 20_000
-MAX_DISTINCT_TAGS = 2000
-"""Past either limit, the rest of the page looks as it did at that point."""
 
 BLOCKS = frozenset(
     "address article aside blockquote body br button caption center dd div dl dt fieldset "
@@ -36,17 +33,21 @@ def _closer(name: str) -> str:
 _BLOCK_CLOSERS = frozenset(map(_closer, BLOCKS))
 
 
-def hidden_after(names: Sequence[str], attributes: Sequence[str | None], css: str) -> list[bool]:
-    """For each tag, whether the text after it is hidden. A closing tag's name has its slash."""
-    looks = _Looks(css)
+def hidden_after(
+    names: Sequence[str], attributes: Sequence[str | None], css: str, budget: Budget
+) -> list[bool]:
+    """For each tag, whether the text after it is hidden. A closing tag's name has its slash.
+
+    Once the budget is spent, no further element has a style of its own.
+    """
+    looks = _Looks(css, budget)
     steps, hides = looks.steps, looks.hides
-    followed = names[:MAX_TAGS]
-    roles = {name: (_closer(name), _ENDS.get(name, name)) for name in set(followed)}
+    roles = {name: (_closer(name), _ENDS.get(name, name)) for name in set(names)}
     counts = dict.fromkeys(chain.from_iterable(roles.values()), 0)  # of open elements, by closer
     innermost, look = _NO_TAG, 0
     around: list[tuple[str, int]] = []  # those two, as they were before each open element
     found = []
-    for name, own in zip(followed, attributes, strict=False):
+    for name, own in zip(names, attributes, strict=True):
         if name == innermost:
             counts[name] -= 1
             innermost, look = around.pop()
@@ -65,7 +66,7 @@ def hidden_after(names: Sequence[str], attributes: Sequence[str | None], css: st
                 inner = steps.get((look, name, own))
                 look = looks.inside(look, name, own) if inner is None else inner
         found.append(hides[look])
-    return found + [hides[look]] * (len(names) - len(found))
+    return found
 
 
 def _is_innermost(closer: str, innermost: str, around: list[tuple[str, int]]) -> bool:
@@ -80,23 +81,24 @@ def _is_innermost(closer: str, innermost: str, around: list[tuple[str, int]]) ->
 class _Looks:
     """Numbers the looks of one page, and works each out once."""
 
-    def __init__(self, css: str) -> None:
+    def __init__(self, css: str, budget: Budget) -> None:
+        self._budget = budget
         self.steps: dict[tuple[int, str, str | None], int] = {}
         """From a look and an opening tag, to the look inside."""
         self.hides = [False]
-        self._sheet = read_sheet(css)
+        self._sheet = read_sheet(css if budget.spend(len(css) // 5) else "")
         self._looks = [Look()]
         self._numbers = {Look(): 0}
         # Links and images differ in their addresses, but seldom in their styling.
         self._styled: dict[tuple[int, str, Styling], int] = {}
 
     def inside(self, outer: int, name: str, attributes: str | None) -> int:
-        if len(self.steps) >= MAX_DISTINCT_TAGS:
+        if not self._budget.spend(3 + len(attributes or "") // 20):
             return outer
         styling = styling_of(attributes) if attributes else ()
         number = self._styled.get((outer, name, styling))
         if number is None:
-            inner = look_inside(self._looks[outer], name, styling, self._sheet)
+            inner = look_inside(self._looks[outer], name, styling, self._sheet, self._budget)
             number = self._styled[outer, name, styling] = self._number(inner)
         self.steps[outer, name, attributes] = number
         return number

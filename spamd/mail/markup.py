@@ -8,6 +8,7 @@ import re
 from itertools import compress
 from typing import NamedTuple
 
+from spamd.mail.budget import Budget
 from spamd.mail.entities import unescaped
 from spamd.mail.hiding import BLOCKS, hidden_after
 
@@ -72,18 +73,19 @@ class _Tags(NamedTuple):
 class Page:
     """Reads markup once. Following its styles costs as much again, so that waits until asked."""
 
-    def __init__(self, markup: str, *, is_styled: bool = True) -> None:
+    def __init__(self, markup: str, budget: Budget) -> None:
         tags = _tags_of(markup)
-        self.whole = self._shown = _content(tags)
+        self.whole = self._shown = _content(tags, budget)
         """What stands outside tags, comments, styles and scripts."""
-        self._unread = tags if is_styled else None
+        self._unread: _Tags | None = tags
+        self._budget = budget
         if len(tags.names) > _MAX_KEPT_TAGS:  # a batch of such pages would fill the memory
             self.shown()
 
     def shown(self) -> Content:
         """The whole, less what is hidden."""
-        if self._unread and (visible := _without_hidden(self._unread)):
-            self._shown = _content(visible)
+        if self._unread and (visible := _without_hidden(self._unread, self._budget)):
+            self._shown = _content(visible, self._budget)
         self._unread = None
         return self._shown
 
@@ -100,21 +102,25 @@ def _tags_of(markup: str) -> _Tags:
     return _Tags(pieces[0], names, pieces[5::6], stand_ins, pieces[6::6], unshown)
 
 
-def _content(tags: _Tags) -> Content:
+def _content(tags: _Tags, budget: Budget) -> Content:
     pieces = [tags.lead] * (2 * len(tags.names) + 1)
     pieces[1::2], pieces[2::2] = tags.stand_ins, tags.texts
     pairs = zip(tags.names, tags.attributes, strict=True)
     links = " ".join([own for name, own in pairs if own and name in _LINKS])
     # Query strings are full of "&", and a host is not written with named references.
     has_numbers = "#" in links and "&#" in links
-    return Content(unescaped("".join(pieces)), unescaped(links) if has_numbers else links)
+    text = unescaped("".join(pieces), budget)
+    return Content(text, unescaped(links, budget) if has_numbers else links)
 
 
-def _without_hidden(tags: _Tags) -> _Tags | None:
-    """None if no more than a preheader is hidden."""
+def _without_hidden(tags: _Tags, budget: Budget) -> _Tags | None:
+    """None if no more than a preheader is hidden, or if the budget does not cover the tags."""
+    if not budget.spend(len(tags.names)):
+        return None
     sheets = filter(None, map(_SHEET.match, tags.unshown))
-    hidden = hidden_after(tags.names, tags.attributes, " ".join(sheet[1] for sheet in sheets))
-    if _is_preheader("".join(compress(tags.texts, hidden))):
+    css = " ".join(sheet[1] for sheet in sheets)
+    hidden = hidden_after(tags.names, tags.attributes, css, budget)
+    if _is_preheader("".join(compress(tags.texts, hidden)), budget):
         return None
     return tags._replace(
         texts=["" if gone else text for text, gone in zip(tags.texts, hidden, strict=True)],
@@ -122,8 +128,8 @@ def _without_hidden(tags: _Tags) -> _Tags | None:
     )
 
 
-def _is_preheader(text: str) -> bool:
+def _is_preheader(text: str, budget: Budget) -> bool:
     """Its usual padding is blanks, joiners and soft hyphens."""
     if len(text) > _PREHEADER_MARKUP_CHARS:
         return False
-    return sum(map(len, _LETTERS.findall(unescaped(text)))) <= PREHEADER_CHARS
+    return sum(map(len, _LETTERS.findall(unescaped(text, budget)))) <= PREHEADER_CHARS

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
 from spamd.mail.declaration import Declaration, Readings, read_declarations
 from spamd.mail.headers import CONTENT_FIELDS, essential_fields, header_bounds, skip_mbox_line
 
-MAX_PARTS = 12_000
-MAX_PART_HEADER_BYTES = 2 << 20
-MAX_DASHED_LINES = 100_000
 ENCODED = frozenset(("base64", "quoted-printable"))
 EMBEDDED = ("message/rfc822", "message/global")
 EPILOGUE = Declaration("multipart/epilogue")
 OVERFLOW = Declaration("text/x-too-many-parts")
-"""Stands for everything past the limits, which is then read as plain text."""
+"""Stands for all that is left when the budget is spent, which is then read as plain text."""
 
 _SAMPLED_PARTS = 2000
 _SAMPLED_HEADER_BYTES = 500
@@ -42,17 +40,21 @@ class _Multipart(Struct, frozen=True, gc=False):
     is_digest: bool
 
 
-def find_parts(message: Canonical, *, enter_messages: bool = True) -> list[Span]:
-    readings = read_declarations(message.fields)
-    if len(readings) == 1 and readings[0].boundary is None and not _is_embedded(readings):
+def find_parts(message: Canonical, budget: Budget, *, enter_messages: bool = True) -> list[Span]:
+    readings = read_declarations(message.fields, budget)
+    is_simple = len(readings) == 1 and readings[0].boundary is None and not _is_embedded(readings)
+    if is_simple and not budget.is_spent:
         return [Span(readings[0], message.start, message.stop)]
-    return _Walk(message, readings, enter_messages).run()
+    return _Walk(message, readings, budget, enter_messages).run()
 
 
 class _Walk:
     """Stands at the start of one part's content. Open multiparts are a list, so depth is free."""
 
-    def __init__(self, message: Canonical, readings: Readings, enter_messages: bool) -> None:
+    def __init__(
+        self, message: Canonical, readings: Readings, budget: Budget, enter_messages: bool
+    ) -> None:
+        self._budget = budget
         self._data = message.data
         self._stop = message.stop
         self._enter_messages = enter_messages
@@ -62,14 +64,13 @@ class _Walk:
         self._open: list[_Multipart] = []
         self._depths: dict[bytes, list[int]] = {}  # where in `_open` each boundary stands
         self._headers: dict[bytes, Readings] = {}  # padding repeats itself
-        self._header_bytes = 0
         self._read_as_whole = False
 
     def run(self) -> list[Span]:
         lines = _dashed_lines(self._data, self._start, self._stop)
         self._enter()
-        for count, (start, text, stop) in enumerate(lines):
-            if count >= MAX_DASHED_LINES or self._is_full():
+        for start, text, stop in lines:
+            if not self._budget.spend(1):
                 return self._overflow(max(start, self._start))
             closes = not self._depths.get(text)
             depths = self._depths.get(text.removesuffix(b"--") if closes else text)
@@ -85,19 +86,17 @@ class _Walk:
         self._leave(self._stop)
         return self._spans
 
-    def _is_full(self) -> bool:
-        return len(self._spans) >= MAX_PARTS or self._header_bytes >= MAX_PART_HEADER_BYTES
-
     def _read_header(self, at: int, *, in_digest: bool = False) -> None:
         end, self._start = header_bounds(self._data, at, self._stop)
         block = self._data[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
-        self._header_bytes += len(block)
+        self._budget.spend(4 + len(block) // 50)
         if block not in self._headers:
-            self._headers[block] = read_declarations(essential_fields(block, CONTENT_FIELDS))
+            fields = essential_fields(block, CONTENT_FIELDS)
+            self._headers[block] = read_declarations(fields, self._budget)
         self._readings = self._headers[block]
 
     def _enter(self) -> None:
-        while self._enter_messages and _is_embedded(self._readings) and not self._is_full():
+        while self._enter_messages and _is_embedded(self._readings) and not self._budget.is_spent:
             self._leave(self._start)
             self._read_header(skip_mbox_line(self._data, self._start, self._stop))
         boundaries = {each.boundary for each in self._readings if each.boundary is not None}
@@ -134,11 +133,11 @@ class _Walk:
     def _overflow(self, start: int) -> list[Span]:
         self._leave(start)
         rest = Span(OVERFLOW, start, self._stop)
-        return [*self._spans, rest, *_sample_encoded(self._data, start, self._stop)]
+        return [*self._spans, rest, *_sample_encoded(self._data, start, self._stop, self._budget)]
 
 
-def _sample_encoded(data: bytes, start: int, stop: int) -> Iterator[Span]:
-    """Past the limits: the encoded parts found at evenly spaced points, whatever the boundary.
+def _sample_encoded(data: bytes, start: int, stop: int, budget: Budget) -> Iterator[Span]:
+    """The encoded parts found at evenly spaced points, whatever the boundary.
 
     So a real part is found among any number of empty ones, unless they dwarf it in bytes too.
     """
@@ -152,7 +151,7 @@ def _sample_encoded(data: bytes, start: int, stop: int) -> Iterator[Span]:
         if delimiter >= 0:
             head = data[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
             end, content_start = header_bounds(head, head.find(b"\n", 1) + 1)
-            declared = read_declarations(essential_fields(head[:end], CONTENT_FIELDS))[-1]
+            declared = read_declarations(essential_fields(head[:end], CONTENT_FIELDS), budget)[-1]
             if declared.encoding in ENCODED:
                 yield Span(declared, delimiter + content_start, at)
 

@@ -9,6 +9,7 @@ from itertools import chain
 
 from msgspec import Struct
 
+from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
 from spamd.mail.decoding import decode_words, undo_transfer_encoding
 from spamd.mail.headers import STANDARD, Field
@@ -41,9 +42,9 @@ class Outline(Struct, frozen=True):
     authentication: bytes = b""
 
 
-def outline(message: Canonical) -> Outline:
+def outline(message: Canonical, budget: Budget | None = None) -> Outline:
     data = memoryview(message.data)
-    spans = find_parts(message)
+    spans = find_parts(message, budget or Budget())
     contents = _contents(data, spans, [n for n, span in enumerate(spans) if _is_shown(span)])
     if not contents:
         contents = _contents(data, spans, [n for n, span in enumerate(spans) if _may_be_text(span)])
@@ -99,14 +100,14 @@ def _contents(data: memoryview, spans: list[Span], chosen: list[int]) -> dict[in
     chosen = [n for n in chosen if _NOT_BLANK.search(data, spans[n].start, spans[n].stop)]
     shortest_first = sorted(chosen, key=lambda n: spans[n].stop - spans[n].start)[-MAX_KEPT_PARTS:]
     contents = {}
-    budget = MAX_TEXT_BYTES
+    room = MAX_TEXT_BYTES
     for done, n in enumerate(shortest_first):
         span = spans[n]
         pieces = undo_transfer_encoding(data[span.start : span.stop], span.declared.encoding)
-        content = _shortened(pieces, budget // (len(shortest_first) - done))
+        content = _shortened(pieces, room // (len(shortest_first) - done))
         if content and not content.isspace():
             contents[n] = content
-            budget -= len(content)
+            room -= len(content)
     return contents
 
 

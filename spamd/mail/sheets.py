@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from spamd.mail.budget import Budget
+
 Declarations = tuple[tuple[str, str], ...]
 """Property and value. The name of an important one begins with "!"."""
 
@@ -18,7 +20,6 @@ _PROPERTIES = frozenset(
     "display visibility opacity overflow overflow-y clip clip-path transform font font-size color "
     "background background-color background-image".split()
 ).union(BOX, OFFSETS)
-_MAX_RULES_OF_A_KEY = 20
 
 _COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|<!--|-->")
 _DECLARATION = re.compile(r"(?<![\w-])([a-z-]++)\s*+:\s*+([^;!]*+)(!?)")
@@ -45,13 +46,10 @@ class Sheet:
     contexts: set[str] = field(default_factory=set)
     """All that some rule asks of the elements around."""
 
-    def declarations_for(self, own: Set[str], around: Set[str]) -> Declarations:
-        rules = [
-            rule
-            for key in own
-            for rule in self.rules.get(key, ())
-            if rule.own <= own and rule.around <= around
-        ]
+    def declarations_for(self, own: Set[str], around: Set[str], budget: Budget) -> Declarations:
+        candidates = [rule for key in own for rule in self.rules.get(key, ())]
+        budget.spend(len(candidates) + len(around) // 20)
+        rules = [rule for rule in candidates if rule.own <= own and rule.around <= around]
         return tuple([each for rule in sorted(rules) for each in rule.declarations])
 
 
@@ -63,9 +61,10 @@ def read_sheet(text: str) -> Sheet:
         if _SIMPLE_SELECTOR.fullmatch(selector):
             *outer, last = selector.replace(">", " ").split() or [""]
             own, around = frozenset(_KEY.findall(last)), frozenset(_KEY.findall(" ".join(outer)))
-            if own and len(rules := sheet.rules[min(own)]) < _MAX_RULES_OF_A_KEY:
+            if own:
                 classes = sum(key[0] in ".#" for key in own)
-                rules.append(Rule(classes, number, own, around - {"html", "body"}, declarations))
+                rule = Rule(classes, number, own, around - {"html", "body"}, declarations)
+                sheet.rules[min(own)].append(rule)
                 sheet.contexts |= around
     return sheet
 

@@ -1,10 +1,11 @@
 """As much of CSS as it takes to tell whether a reader would see an element's text."""
 
-import html
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from spamd.mail.budget import Budget
+from spamd.mail.entities import unescaped
 from spamd.mail.sheets import BOX, MAX_VALUE_CHARS, OFFSETS, Declarations, Sheet, read_declarations
 
 Colour = tuple[float, float, float]
@@ -63,7 +64,7 @@ def styling_of(attributes: str) -> Styling:
     return tuple([(key, a or b or c) for key, a, b, c in found if key in _STYLING])
 
 
-def look_inside(parent: Look, name: str, styling: Styling, sheet: Sheet) -> Look:
+def look_inside(parent: Look, name: str, styling: Styling, sheet: Sheet, budget: Budget) -> Look:
     if not (styling or sheet.rules or name in _BY_DEFAULT):
         return parent
     values = dict(reversed(styling))
@@ -71,11 +72,14 @@ def look_inside(parent: Look, name: str, styling: Styling, sheet: Sheet) -> Look
     if sheet.rules:
         classes = values.get("class", "").split(None, _MAX_CLASSES)
         own = {name, f"#{values.get('id')}", *(f".{each}" for each in classes)}
-        declarations += sheet.declarations_for(own, parent.around)
+        declarations += sheet.declarations_for(own, parent.around, budget)
         if contexts := own & sheet.contexts:
             parent = parent._replace(around=parent.around | contexts)
     if style := values.get("style"):
-        declarations += read_declarations(html.unescape(style[:5000]))
+        declarations += read_declarations(unescaped(style[:5000], budget))
+    budget.spend(
+        sum([15 if key.endswith(("color", "background")) else 2 for key, _ in declarations])
+    )
     return _applied(parent, tuple(dict(declarations).items())) if declarations else parent
 
 

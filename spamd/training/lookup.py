@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Self
 
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
-from spamd.mail.delivery import read_delivery
 from spamd.mail.headers import bare_message_id, message_id
-from spamd.mail.message import Mail, parse_mails, read_outline
+from spamd.mail.message import Mail, read_outline
 from spamd.training.forgetting import messages_with_id
 from spamd.training.sources.folder import SourceError
 from spamd.training.sources.imap import Connections
@@ -28,12 +26,6 @@ class Found:
     model: str | None
     """The id of the model that gave that. A sample does not keep it."""
 
-    @classmethod
-    def of(cls, message: Message, settings: Settings) -> Self:
-        delivery = read_delivery(message.raw)
-        (mail,) = parse_mails([message.raw], settings.scan.limit_bytes)
-        return cls(message.name, mail, delivery.probability(), delivery.model())
-
 
 def among_samples(store: Store, wanted: str) -> list[Found]:
     samples = messages_with_id(store, wanted)
@@ -46,13 +38,13 @@ def among_samples(store: Store, wanted: str) -> list[Found]:
     ]
 
 
-def in_folders(settings: Settings, wanted: str, on_skip: OnSkip) -> Found | None:
+def in_folders(settings: Settings, wanted: str, on_skip: OnSkip) -> Message | None:
     """The first copy that turns up."""
     bare = bare_message_id(wanted.encode(errors="surrogateescape"))
     with closing(Connections(settings.training.imap)) as connections:
         for message in _all_messages(settings, connections, on_skip):
             if bare_message_id(message_id(message.raw)) == bare:
-                return Found.of(message, settings)
+                return message
     return None
 
 

@@ -37,4 +37,6 @@ def test_a_worker_that_tries_messages_one_by_one_is_not_taken_for_hung(monkeypat
     def time_out(*_):
         raise TimeoutError
 
-    assert steps_in_scoring([b"a", b"b"], monkeypatch, time_out).startswith("beat parse " * 3)
+    assert steps_in_scoring([b"a", b"b"], monkeypatch, time_out).startswith(
+        "beat parse " + "beat parse beat " * 2
+    )

@@ -14,9 +14,10 @@ from spamd.config.settings import (
 )
 from spamd.config.training import Training
 from spamd.filtering import filter as filtering
-from spamd.filtering.filter import Filter
+from spamd.filtering.filter import GTUBE, Filter
 from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import Action
+from spamd.mail import markup
 from spamd.state.models import load_model
 from tests.site import HAM, MISSED_SPAM, SPAM
 
@@ -75,37 +76,46 @@ def test_with_no_model_mail_passes_even_if_faults_are_refused():
     assert verdict.remove_headers == ("X-Spam-Probability", "X-Spam-Verdict")
 
 
-@pytest.mark.parametrize(("on_fault", "reply"), [("accept", ""), ("tempfail", "451")])
-def test_one_fault_spares_the_rest_of_the_batch_and_quotes_no_mail(
-    model, monkeypatch, caplog, on_fault, reply
+IN_HTML = SPAM.replace(b"\n\n", b"\nContent-Type: text/html\n\n<p style=private>", 1)
+
+
+def endless(*_):
+    while True:
+        pass
+
+
+def raising(*_):
+    raise ValueError("private")
+
+
+@pytest.mark.parametrize(("fault", "partial"), [(raising, "error"), (endless, "timeout")])
+@pytest.mark.parametrize("place", ["_tags_of", "hidden_after"])
+def test_a_message_that_cannot_be_read_is_still_scored_and_spares_its_batch(
+    model, monkeypatch, caplog, place, fault, partial
 ):
-    parse_mails = filtering.parse_mails
-
-    def fragile(raws, limit):
-        if b"private" in raws:
-            raise ValueError(raws)
-        return parse_mails(raws, limit)
-
-    monkeypatch.setattr(filtering, "parse_mails", fragile)
-    ham, fault, spam = decide(model, HAM, b"private", SPAM, scan=Scan(on_fault=on_fault))
-    assert (ham.name, fault.name, spam.name) == ("ham", "unscored", "spam")
-    assert (fault.reason, fault.reply[:3]) == ("error", reply)
-    assert "ValueError" in caplog.text
+    monkeypatch.setattr(markup, place, fault)
+    padded = IN_HTML + b"<br>" * 5100  # so that its styles are followed, however it scores
+    verdicts = decide(model, HAM, padded, SPAM, scan=Scan(timeout=0.1, on_fault="tempfail"))
+    assert [(each.name, each.partial) for each in verdicts] == [
+        ("ham", None),
+        ("spam", partial),
+        ("spam", None),
+    ]
+    assert "reading a message failed" in caplog.text
     assert "private" not in caplog.text
 
 
-def test_scoring_that_never_ends_is_cut_off(model, monkeypatch):
-    def endless(*_):
-        while True:
-            pass
-
-    monkeypatch.setattr(filtering, "log_odds", endless)
-    assert decide(model, HAM, scan=Scan(timeout=0.02))[0].reason == "timeout"
-
-
-def test_a_score_that_is_no_number_is_a_fault(model):
+@pytest.mark.parametrize(("on_fault", "reply"), [("accept", ""), ("tempfail", "451")])
+def test_a_score_that_is_no_number_is_a_fault(model, on_fault, reply):
     table = dataclasses.replace(model.table, weights=model.table.weights * math.nan)
-    assert decide(dataclasses.replace(model, table=table), HAM)[0].reason == "error"
+    (verdict,) = decide(dataclasses.replace(model, table=table), HAM, scan=Scan(on_fault=on_fault))
+    assert (verdict.name, verdict.reason, verdict.reply[:3]) == ("unscored", "error", reply)
+
+
+@pytest.mark.parametrize(("login", "action"), [("", Action.REFUSE), ("someone", Action.ACCEPT)])
+def test_the_gtube_is_spam_from_anybody_and_refused_unless_exempt(model, login, action):
+    (verdict,) = decide(model, HAM + GTUBE.encode(), login=login, thresholds=Thresholds(0.9, 0.9))
+    assert (verdict.is_spam, verdict.action) == (True, action)
 
 
 def test_spamassassin_points_never_round_across_the_threshold(model):

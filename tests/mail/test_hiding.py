@@ -2,13 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamd.mail.budget import Budget
 from spamd.mail.markup import PREHEADER_CHARS, Page
 
 FILLER = "harmless " * 50
 
 
 def read(markup):
-    page = Page(markup)
+    page = Page(markup, Budget())
     return page.shown(), page.whole
 
 
@@ -110,6 +111,6 @@ def test_no_style_is_an_error(bits):
 
 @pytest.mark.parametrize("tags", [0, 6000, 30_000])
 def test_a_page_of_any_size_has_both_readings(tags):
-    page = Page(f"<p hidden>{FILLER}</p>{'<br>' * tags}offer")
+    page = Page(f"<p hidden>{FILLER}</p>{'<br>' * tags}offer", Budget())
     assert page.shown().text.split() == ["offer"]
     assert page.whole.text.split() == [*FILLER.split(), "offer"]

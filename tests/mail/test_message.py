@@ -214,6 +214,28 @@ def test_padding_cannot_hide_text_or_pass_the_caps(name):
     assert len(mail.link_hosts) <= 200
 
 
+@pytest.mark.parametrize(
+    ("name", "is_spent"),
+    [
+        ("a long reference in a style", False),
+        ("many rules for many tags", True),
+        ("6,000 colours", True),
+        ("270,000 parameters", True),
+        ("parameters, then styles", True),
+    ],
+)
+def test_one_budget_covers_parts_and_styles(name, is_spent):
+    shown = as_shown(parse(HOSTILE[name]()))
+    assert MARKER in shown.text
+    assert shown.budget.is_spent == is_spent
+
+
+def test_real_mail_is_within_the_budget(corpora):
+    paths = list(corpora.glob("modern-*/*/*"))
+    assert len(paths) > 2000
+    assert not [path for path in paths if as_shown(parse(path.read_bytes())).budget.is_spent]
+
+
 def test_mail_over_the_scan_limit_is_read_from_its_beginning():
     (mail,) = parse_mails([b"Subject: big\n\nbeginning " + b"x" * 2000 + b" end"], scan_limit=1000)
     assert (mail.subject, mail.text[:9], len(mail.text)) == ("big", "beginning", 1000)

@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from tests.site import AWKWARD_HAM, FORGED, HAM, SLOW, SPAM, on_the_wire, ours, snippet
+from tests.site import AWKWARD_HAM, FORGED, HAM, SPAM, on_the_wire, ours, snippet
 
 FROM_LINE = b"From from@example.net Mon Jan  5 10:00:00 2026\n"
 
@@ -67,11 +67,12 @@ def test_a_fault_passes_the_mail_on_or_gives_an_exit_code(site, spamc):
     site.listen("spamc")
     assert spamc(HAM) == (0, HAM)
     assert spamc(HAM, "-x")[0] == os.EX_UNAVAILABLE
-    site.configure(scan={"timeout": 0.001, "on_fault": "tempfail"})
+    site.configure(scan={"on_fault": "tempfail"})
+    site.spoil_model()
     site.serve()
-    assert spamc(SLOW) == (0, SLOW)
-    assert spamc(SLOW, "-x")[0] > 1
-    assert re.fullmatch(rb"SPAMD/1.0 75 [ -~]+\r\n", site.ask(b"CHECK SPAMC/1.5\r\n\r\n" + SLOW))
+    assert spamc(HAM) == (0, HAM)
+    assert spamc(HAM, "-x")[0] > 1
+    assert re.fullmatch(rb"SPAMD/1.0 75 [ -~]+\r\n", site.ask(b"CHECK SPAMC/1.5\r\n\r\n" + HAM))
 
 
 def test_with_no_model_nothing_is_spam_and_forged_headers_still_go(new_site, spamc):
