@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from spamd.cli.terminal import FAILED, USAGE, CommandError, add_config_option, for_terminal
 from spamd.config.load import SYSTEM_FILE, find_config, load_settings
+from spamd.config.settings import Thresholds
 from spamd.daemon.proxy.loops import check_next_hop
 from spamd.host.checks.finding import Finding, Installation
 from spamd.host.units import is_service
@@ -69,6 +70,9 @@ def _findings(topic: str, installation: Installation) -> Iterator[Finding]:
             yield Finding("failed", f"cannot look at {error.filename}", "run this as root")
     elif installation.config_file:
         yield Finding("ok", f"{installation.config_file} is valid")
+        if (tag := installation.settings.thresholds.tag) < 0.5:
+            text = f"thresholds.tag is {tag}, so mail that is more likely ham is marked as spam"
+            yield Finding("note", text, f"unless you mean that, set it to {Thresholds().tag}")
     else:
         yield Finding("note", "there is no file, so the defaults apply", "run `spamd init`")
 

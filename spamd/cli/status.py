@@ -9,7 +9,7 @@ import msgspec
 from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name, when
 from spamd.cli.terminal import FAILED, add_config_option, for_terminal
 from spamd.config.load import find_config, load_settings
-from spamd.state.health import Health, examine
+from spamd.state.health import Health, examine, thresholds_text
 
 _HEADINGS = {"unscored": "Mail is not scored", "stale": "Training is stale", "warning": "Note"}
 
@@ -68,6 +68,7 @@ def _lines(health: Health) -> Iterator[tuple[str, str]]:
         )
     if not health.daemons:
         yield "Daemon:", "not running"
+    yield "Verdicts:", thresholds_text(health.thresholds.tag, health.thresholds.reject)
     if last := health.last_run:
         is_running = health.training_now and last.result == "unfinished"
         result = "It is running now." if is_running else result_text(last.result, last.detail)

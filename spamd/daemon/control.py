@@ -5,6 +5,7 @@ A worker never reads either from disk, so all workers agree, and none waits for 
 
 import os
 import pickle
+import signal
 import socket
 from contextlib import ExitStack, suppress
 
@@ -12,7 +13,11 @@ from spamd.classify.model_file import map_model
 from spamd.daemon.logs import use_log_format
 from spamd.filtering.filter import Filter
 from spamd.filtering.policy import Policy
+from spamd.state.files import file_in_memory
 from spamd.state.models import ModelCopy
+
+NEW_MODEL = signal.SIGUSR1
+"""From the follower to the supervisor."""
 
 
 def channel() -> tuple[socket.socket, socket.socket]:
@@ -21,7 +26,7 @@ def channel() -> tuple[socket.socket, socket.socket]:
 
 def send_filter(end: socket.socket, policy: Policy, copy: ModelCopy | None) -> None:
     """Both go as files in memory. The policy has the settings, and may be slow to build."""
-    with os.fdopen(os.memfd_create("spamd-settings"), "w+b") as file:
+    with file_in_memory("spamd-settings") as file:
         pickle.dump(policy, file)
         file.seek(0)
         socket.send_fds(end, [b"."], [file.fileno(), *([copy.file.fileno()] if copy else [])])

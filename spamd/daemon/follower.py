@@ -2,11 +2,11 @@
 
 import logging
 import os
-import signal
 import time
 from collections.abc import Callable
 
 from spamd.classify.model_file import ModelError
+from spamd.daemon.control import NEW_MODEL
 from spamd.daemon.counters import COUNTERS
 from spamd.filtering.filter import Filter
 from spamd.state.models import is_withdrawn, model_folder, new_model, usable_model, withdraw_model
@@ -53,7 +53,7 @@ class Follower:
         if (not is_new or self._take(offer, folder)) and offer.model != (
             model.id if model else None
         ):
-            os.kill(self._supervisor, signal.SIGHUP)
+            os.kill(self._supervisor, NEW_MODEL)
         self._settled = offer
 
     def _take(self, offer: Offer, folder: str) -> bool:

@@ -30,10 +30,10 @@ from spamd.state.owners import become_daemon
 log = logging.getLogger(__name__)
 
 _STOP = (signal.SIGTERM, signal.SIGINT)
-_SIGNALS = (*_STOP, signal.SIGHUP, signal.SIGCHLD)
+_SIGNALS = (*_STOP, signal.SIGHUP, control.NEW_MODEL, signal.SIGCHLD)
 _STOP_MARGIN_SECONDS = 5
 _HANG_MARGIN_SECONDS = 5
-_TICK_SECONDS = 0.5
+_TICK_SECONDS = 0.2
 
 
 class Supervisor:
@@ -44,7 +44,7 @@ class Supervisor:
         self._model_fault = ""
         self._reloads = self._asked = 0
         self._presence = Presence()
-        self._is_unseen = False
+        self._is_unseen = self._has_bad_settings = False
 
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT."""
@@ -80,12 +80,13 @@ class Supervisor:
             if watchdog:
                 systemd.notify("WATCHDOG=1")
             caught = signal.sigtimedwait(_SIGNALS, min(watchdog or _TICK_SECONDS, _TICK_SECONDS))
-            if caught and caught.si_signo in _STOP:
+            number = caught.si_signo if caught else None
+            if number in _STOP:
                 return
             asked = last_reload_request(self._settings.state_dir)
-            if (caught and caught.si_signo == signal.SIGHUP) or asked != self._asked:
+            if number in (signal.SIGHUP, control.NEW_MODEL) or asked != self._asked:
                 self._asked = asked
-                self._reload(pool)
+                self._reload(pool, with_settings=number == signal.SIGHUP)
             if signal.sigpending().isdisjoint(_STOP):  # or the workers may have had it too
                 self._tend(pool)
 
@@ -101,14 +102,18 @@ class Supervisor:
             copy.file.close()
         return Filter(self._settings, copy.model if copy else None)
 
-    def _reload(self, pool: Pool) -> None:
+    def _reload(self, pool: Pool, *, with_settings: bool) -> None:
+        """The file may be half edited, so only the sysadmin's own SIGHUP applies it."""
         systemd.notify_reloading()
         # Whoever is the last to let go of a model waits while its memory is freed.
         old_copy = self._copy
-        has_failed = not all((self._load_settings(), self._load_model()))
+        if with_settings:
+            self._has_bad_settings = not self._load_settings()
+        has_bad_model = not self._load_model()
+        has_failed = has_bad_model or (with_settings and self._has_bad_settings)
         self._reloads += 1
         COUNTERS.add("reloads", "failed" if has_failed else "ok")
-        COUNTERS.set("reload_failed", float(has_failed))
+        COUNTERS.set("reload_failed", float(has_bad_model or self._has_bad_settings))
         policy = Policy(self._settings)
         pool.update(lambda channel: control.send_filter(channel, policy, self._copy))
         del old_copy
@@ -125,11 +130,14 @@ class Supervisor:
 
     def _announce(self) -> None:
         """Again and again, since the state folder may be made, or made anew, at any time."""
-        model = self._copy.model.id if self._copy else None
-        collects = self._settings.training.collect
-        is_cut_off = bool(COUNTERS.total("store_down"))
         serving = Serving(
-            model, printable(self._model_fault)[:500], collects, self._reloads, is_cut_off
+            model=self._copy.model.id if self._copy else None,
+            model_fault=printable(self._model_fault)[:500],
+            collects=self._settings.training.collect,
+            reloads=self._reloads,
+            is_cut_off=bool(COUNTERS.total("store_down")),
+            tag=self._settings.thresholds.tag,
+            reject=self._settings.thresholds.reject,
         )
         try:
             self._presence.announce(self._settings.state_dir, serving)

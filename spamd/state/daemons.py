@@ -1,4 +1,4 @@
-"""How a daemon makes itself known, and how the other commands find and signal it.
+"""How a daemon makes itself known, and how the other commands find it and hand it a model.
 
 Each keeps a POSIX lock on a file of its own. The kernel names the holder of a lock, and ends the
 lock with the process, so no process id is ever stale.
@@ -6,7 +6,6 @@ lock with the process, so no process id is ever stale.
 
 import fcntl
 import os
-import signal
 import struct
 import time
 from contextlib import suppress
@@ -29,6 +28,8 @@ class Serving(msgspec.Struct, frozen=True):
     reloads: int
     is_cut_off: bool = False
     """From the store that it follows."""
+    tag: float | None = None
+    reject: float | None = None
 
 
 class Daemon(msgspec.Struct, frozen=True):
@@ -88,13 +89,12 @@ def running_daemons(state_dir: str) -> list[Daemon]:
 
 
 def reload_daemon(daemon: Daemon, state_dir: str) -> Daemon | None:
-    """The daemon once it has reloaded; None if it did not, or is gone. Hold the training lock."""
+    """The daemon once it has read the model again, or else None. Hold the training lock."""
     before = _read(daemon.path)
     if not before:
         return None
-    if not _signal(before):
-        with replacing(_request_path(state_dir)):
-            pass
+    with replacing(_request_path(state_dir)):  # a SIGHUP would apply the configuration too
+        pass
     give_up = time.monotonic() + _RELOAD_SECONDS
     while (after := _read(daemon.path)) and time.monotonic() < give_up:
         if after.serving.reloads > before.serving.reloads:
@@ -104,7 +104,7 @@ def reload_daemon(daemon: Daemon, state_dir: str) -> Daemon | None:
 
 
 def last_reload_request(state_dir: str) -> int:
-    """It changes with each request from a user, or a container, that cannot send SIGHUP."""
+    """It changes with each request to read the model again."""
     try:
         return _request_path(state_dir).stat().st_mtime_ns
     except OSError:
@@ -113,19 +113,6 @@ def last_reload_request(state_dir: str) -> int:
 
 def _request_path(state_dir: str) -> Path:
     return Path(state_dir, "reload")
-
-
-def _signal(daemon: Daemon) -> bool:
-    with suppress(OSError):
-        process = os.pidfd_open(daemon.pid)
-        try:
-            again = _read(daemon.path)
-            if again and again.pid == daemon.pid:  # or `process` may be another's by now
-                signal.pidfd_send_signal(process, signal.SIGHUP)
-                return True
-        finally:
-            os.close(process)
-    return False
 
 
 def _read(path: Path) -> Daemon | None:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +49,13 @@ def sync_folder(path: Path) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def file_in_memory(title: str) -> IO[bytes]:
+    """One with no path. Some builds of Python can make it only in the temporary folder."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create(title), "w+b")
+    return tempfile.TemporaryFile()
 
 
 def open_private(path: str | Path, flags: int) -> int:

@@ -13,6 +13,8 @@ from spamd.state.history import is_held, kept_models
 from spamd.state.models import NoModelError, load_model, model_folder
 from spamd.state.record import Record, Run, Stock, read_record
 
+_CLOCK_SLACK_SECONDS = 600
+
 
 class ModelState(Struct):
     id: str
@@ -27,6 +29,11 @@ class DaemonState(Struct):
     model: str | None
 
 
+class ThresholdState(Struct):
+    tag: float
+    reject: float | None
+
+
 class Problem(Struct):
     kind: str
     """With "unscored" or "stale", the exit status is 1. Any other is a "warning"."""
@@ -37,6 +44,7 @@ class Problem(Struct):
 class Health(Struct):
     model: ModelState | None
     daemons: list[DaemonState]
+    thresholds: ThresholdState
     held: bool
     training_now: bool
     last_run: Run | None
@@ -68,6 +76,7 @@ def examine(settings: Settings) -> Health:
     return Health(
         model,
         [DaemonState(daemon.pid, daemon.serving.model) for daemon in daemons],
+        ThresholdState(settings.thresholds.tag, settings.thresholds.reject),
         is_held(state_dir),
         is_training(state_dir),
         record.last_run,
@@ -75,6 +84,10 @@ def examine(settings: Settings) -> Health:
         record.stock,
         problems,
     )
+
+
+def thresholds_text(tag: float, reject: float | None) -> str:
+    return f"tag at {tag}, {'never reject' if reject is None else f'reject at {reject}'}"
 
 
 def model_problem(fault: ModelError, record: Record, settings: Settings, kind: str) -> Problem:
@@ -129,22 +142,36 @@ def _serving_problems(
             yield Problem(
                 "stale", "the daemon cannot follow the store", "run `spamd check sharing`"
             )
+        configured = settings.thresholds.tag, settings.thresholds.reject
+        if serving.tag is not None and (serving.tag, serving.reject) != configured:
+            reason = (
+                f"the daemon has other thresholds: {thresholds_text(serving.tag, serving.reject)}"
+            )
+            yield Problem("warning", reason, reload)
         if settings.training.collect and not serving.collects:
             yield Problem("warning", "the daemon does not collect mail yet", reload)
 
 
 def _training_problems(settings: Settings, record: Record, *, has_model: bool) -> Iterator[Problem]:
     training, last = settings.training, record.last_run
-    limit = time.time() - training.stale_hours * 3600
+    now = time.time()
+    limit, latest = now - training.stale_hours * 3600, now + _CLOCK_SLACK_SECONDS
     is_unattended = settings.trains_unattended
-    if is_unattended and last and last.time < limit:
+    if is_unattended and last and last.time > latest:
+        reason = "the last run is dated in the future, so a clock was wrong then, or is now"
+        yield Problem("stale", reason, "see that the clock is right, and run `spamd train`")
+    elif is_unattended and last and last.time < limit:
         reason = f"training has not run for over {training.stale_hours:g} hours"
         yield Problem(
             "stale",
             reason,
             "enable spamd-filter-train.timer, or run `spamd train` every 15 minutes",
         )
-    elif is_unattended and has_model and (record.up_to_date or _first_time(settings)) < limit:
+    elif (
+        is_unattended
+        and has_model
+        and not limit <= (record.up_to_date or _first_time(settings)) <= latest
+    ):
         reason = f"no run has brought the model up to date for over {training.stale_hours:g} hours"
         yield Problem("stale", reason, "run `spamd train`, and mend what it names")
     if record.sharing_fault and settings.sharing.role:

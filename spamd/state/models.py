@@ -12,7 +12,7 @@ from spamd.classify.model import Model
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model, write_model
 from spamd.config.settings import Settings
 from spamd.state.daemons import daemon_folder
-from spamd.state.files import draft_path, replacing, sync_folder
+from spamd.state.files import draft_path, file_in_memory, replacing, sync_folder
 from spamd.state.history import KeptModel, keep_model, thin_out
 
 _FETCHED = "the daemon fetches one from the store, once the host that trains has published it"
@@ -104,7 +104,7 @@ def copy_model(state_dir: str) -> ModelCopy:
     with _published(state_dir) as file:
         if os.fstat(file.fileno()).st_size != FILE_BYTES:
             map_model(file.fileno())  # says what is wrong, without copying a file of any size
-        copy = os.fdopen(os.memfd_create("spamd-model"), "w+b")
+        copy = file_in_memory("spamd-model")
         try:
             shutil.copyfileobj(file, copy)
             copy.flush()

@@ -1,5 +1,6 @@
 """The real daemon, with a milter client in place of the mail server."""
 
+import gzip
 import os
 import re
 import signal
@@ -211,3 +212,25 @@ def test_corpora_by_concurrent_milter_connections_equal_spamd_score(site, corpor
     with ThreadPoolExecutor(8) as threads:
         outcomes = threads.map(lambda path: site.send(Path(path).read_bytes()), paths)
     assert [outcome.headers["X-Spam-Probability"] for outcome in outcomes] == expected
+
+
+def test_a_new_model_does_not_apply_a_half_edited_configuration(site):
+    site.serve()
+    site.configure(thresholds={"tag": 0.9, "reject": 0.9})
+    model = site.report(MISSED_SPAM)
+    assert site.send(SPAM).headers["X-Spam-Verdict"] == f"spam; model={model}"
+    output = site.run("status").stdout
+    assert "Verdicts: tag at 0.9, reject at 0.9" in output
+    assert "the daemon has other thresholds: tag at 0.95, never reject" in output
+    site.reload()
+    assert site.send(SPAM).refusal
+
+
+def test_a_python_without_memfd_create_and_pidfd_open_serves_and_reloads(site, monkeypatch):
+    (site.folder / "sitecustomize.py").write_text("import os\ndel os.memfd_create, os.pidfd_open\n")
+    monkeypatch.setenv("PYTHONPATH", str(site.folder))
+    site.serve()
+    model = site.report(MISSED_SPAM)
+    site.mailbox("one").deliver(gzip.compress(SPAM))
+    assert site.scores(site.mailbox("one").root)[0]["verdict"] == "spam"
+    assert site.send(SPAM).headers["X-Spam-Verdict"] == f"spam; model={model}"

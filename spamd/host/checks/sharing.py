@@ -1,11 +1,11 @@
 """Does the store have a sound model, and the right one?"""
 
-import os
 from collections.abc import Iterator
 
 from spamd.classify.model_file import ModelError
 from spamd.config.settings import Sharing
 from spamd.host.checks.finding import Finding, Installation
+from spamd.state.files import file_in_memory
 from spamd.state.models import usable_model
 from spamd.state.sharing import SharedModel, SharingError
 
@@ -23,7 +23,7 @@ def look_in_store(sharing: Sharing, expected: str | None) -> Finding:
         offer = store.offer()
         if not (offer and offer.model):
             return Finding("failed", f"{sharing.url} has no model under {sharing.key}", publish)
-        with os.fdopen(os.memfd_create("spamd-model"), "w+b") as file:
+        with file_in_memory("spamd-model") as file:
             found = store.download(file)
     except SharingError as error:
         remedy = "start the server, or correct sharing.url, password_file or ca_file"
