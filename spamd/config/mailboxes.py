@@ -48,7 +48,11 @@ def owner_of(root: str) -> str:
         if parts[-1] in passed_over:
             parts.pop()
     domain, name = parts[-2:]
-    return f"{name}@{domain}" if "@" not in name and _DOMAIN.fullmatch(domain) else name
+    return f"{name}@{domain}" if "@" not in name and is_domain(domain) else name
+
+
+def is_domain(name: str) -> bool:
+    return _DOMAIN.fullmatch(name.lower()) is not None
 
 
 @lru_cache(maxsize=2)

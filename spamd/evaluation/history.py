@@ -2,19 +2,22 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
 
 from spamd.classify.model import USUAL_DOUBT
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed, canonical
-from spamd.mail.message import Mail, read_outline
-from spamd.mail.outline import outline
+from spamd.mail.message import Mail, as_shown, read_outline
+from spamd.mail.outline import Outline, outline
 from spamd.training.labels.derivation import derive_labels
+from spamd.training.sources.exports import objection_to
 from spamd.training.sources.index import read_index
+from spamd.training.sources.names import FolderNames
 from spamd.training.sources.paths import OnSkip, Skip, list_files
 from spamd.training.sources.reading import read_messages
-from spamd.training.store.samples import DAMAGE, pack, unpack
+from spamd.training.store.samples import pack, unpack
 from spamd.training.store.session import Store
 
 
@@ -43,30 +46,42 @@ class History:
 
     def add_index(self, index: str, settings: Settings, on_skip: OnSkip) -> None:
         """Raises OSError for a path that is missing."""
-        limit = settings.scan.limit_bytes
+        limit, names = settings.scan.limit_bytes, FolderNames(settings.training.junk_names)
         for is_spam, path in read_index(index):
             for file in list_files(path, on_skip):
                 for message in read_messages(file, bytes_needed(limit), on_skip, only_mail=True):
                     is_own_file = message.name == file.path and file.path.isprintable()
                     relabel = f"{_other(is_spam)} {shlex.quote(file.path)}" if is_own_file else ""
-                    self._add(Case(is_spam, relabel), pack(outline(canonical(message.raw, limit))))
+                    if cause := objection_to(message.gmail_labels, names, is_spam=is_spam):
+                        on_skip(Skip(message.name, cause))
+                        continue
+                    with _skipping_faults(message.name, on_skip):
+                        self._add(Case(is_spam, relabel), outline(canonical(message.raw, limit)))
 
     def add_samples(self, store: Store, settings: Settings, on_skip: OnSkip) -> None:
         """Those that a model would learn, with the labels that they have today."""
         learnt = [each for each in derive_labels(store, settings.training) if each.weight]
         for each in sorted(learnt, key=lambda each: each.seen.arrived):
             is_spam, sample = bool(each.seen.is_spam), each.seen.sample
-            try:
-                packed = pack(store.samples.outline(sample))
-            except DAMAGE:
-                on_skip(Skip("a stored sample", "it is damaged"))
-                continue
             relabel = f"{_other(is_spam)}-sample {sample.hex()}"
-            self._add(Case(is_spam, relabel, each.weight, each.doubt), packed)
+            with _skipping_faults(store.name_of(sample), on_skip):
+                case = Case(is_spam, relabel, each.weight, each.doubt)
+                self._add(case, store.samples.outline(sample))
 
-    def _add(self, case: Case, packed: bytes) -> None:
+    def _add(self, case: Case, message: Outline) -> None:
+        as_shown(read_outline(message))  # what would raise in the replay raises here
+        self._ends.append(self._ends[-1] + self.scratch.write(pack(message)))
         self.cases.append(case)
-        self._ends.append(self._ends[-1] + self.scratch.write(packed))
+
+
+@contextmanager
+def _skipping_faults(name: str, on_skip: OnSkip) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:  # one message's fault must not stop the evaluation
+        on_skip(Skip(name, f"{type(error).__name__} while reading it"))
 
 
 def _other(is_spam: bool) -> str:

@@ -43,8 +43,8 @@ def test_missing_file_fails_but_the_rest_are_scored(site):
     assert done.stdout.split("\t")[1] == "ham"
 
 
-@pytest.mark.parametrize("raw", [b"", b"\0\xff" * 100, b"just words"])
-def test_anything_that_is_named_gets_a_score(site, raw):
+@pytest.mark.parametrize("raw", [b"just words", b"Subject: binary\n\n" + b"\0\xff" * 100])
+def test_any_text_or_message_that_is_named_gets_a_score(site, raw):
     assert 0 < site.score(raw)["probability"] < 1
 
 

@@ -46,3 +46,9 @@ def letter(number, subject=None, sender=b"someone@example.net", to=b"one@example
     name = bytes(ord("a") + int(digit) for digit in str(number))
     head = b"From: %s\nTo: %s\nSubject: %s\nMessage-ID: <%d@example.net>\n"
     return head % (sender, to, subject or name, number) + b"\nLetter %s.\n" % name
+
+
+def write_mbox(path, *raws, separator=b"From a@example.net Mon Jan  4 10:00:00 2027\n"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(separator + raw + b"\n" for raw in raws))
+    return path

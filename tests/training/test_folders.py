@@ -11,11 +11,12 @@ import time
 import pytest
 import zstandard
 
+from bench.maildirs import Mailbox
 from spamd.training.sources.disk import MaildirFolder
 from spamd.training.sources.folder import Origin
 from spamd.training.sources.layout import Search
 from spamd.training.sources.names import FolderNames
-from tests.training.mail import letter
+from tests.training.mail import letter, write_mbox
 
 
 @pytest.mark.parametrize(
@@ -201,3 +202,58 @@ def test_a_spam_trap_and_a_folder_of_any_name_inside_the_ham_pattern(office):
     spam = ["vmail/*/trap/Maildir/cur", "vmail/*/*/Maildir/.Learn"]
     office.configure(training=office.settings["training"] | {"spam": spam})
     assert office.learn() == (2, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "spam",
+    [
+        *(f"vmail/*/*/Maildir{more}" for more in ("", "/cur", "/new", "/*", "/.*")),
+        *("vmail", "vmail/*", "vmail/*/*", "vmail/example.org/o*/Maildir"),
+        *("home/*", "home/*/mail", "home/*/mail/*", "home/*/mbox", "home/*/Post"),
+        *("var/mail", "var/mail/*"),
+    ],
+)
+def test_no_wildcard_and_no_folder_of_mailboxes_makes_an_inbox_spam(new_site, spam):
+    for number, name in enumerate(("", ".Work")):
+        new_site.mailbox("one").deliver(letter(number), name)
+    Mailbox(new_site.folder / "home/john.doe/Post").deliver(letter(2))
+    for name in ("home/two/mail/inbox", "home/two/mail/Work", "home/three/mbox", "var/mail/four"):
+        write_mbox(new_site.folder / name, letter(3))
+    new_site.configure(training={"spam": [spam]})
+    assert new_site.learn() == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "spam", ["vmail/*/*/Maildir/*", "vmail/*/*/Maildir/.J*", "vmail/*/trap/Maildir", "archive/*"]
+)
+def test_a_wildcard_still_finds_junk_archives_and_a_trap_that_is_named(new_site, spam):
+    new_site.mailbox("one").deliver(letter(1))
+    new_site.mailbox("one").deliver(letter(2), ".Junk")
+    new_site.mailbox("trap").deliver(letter(3))
+    write_mbox(new_site.folder / "archive/2026", letter(4))
+    new_site.configure(training={"spam": [spam]})
+    assert new_site.learn() == (1, 0, 0, 0)
+
+
+USERS = ("notes", "bin", "courier", "dovecot", "sent", "ham", "tmp")
+
+
+@pytest.mark.parametrize("ham", ["vmail/*/*", "vmail/*", "vmail"])
+def test_a_user_is_not_taken_for_a_folder_of_that_name(new_site, ham):
+    for number, user in enumerate((*USERS, "spam")):
+        box = Mailbox(new_site.folder / "vmail/example.org" / user)
+        for offset, name in ((0, ""), (10, ".Junk"), (20, ".Trash")):
+            box.deliver(letter(offset + number), name)
+    new_site.configure(training={"ham": [ham], "spam": ["vmail/*/*/.Junk"]})
+    done = new_site.run("train")
+    assert "8 spam and 7 ham" in done.stdout
+    assert "example.org/spam: skipped: is left out for its name" in done.stderr
+    assert "Removed 2 samples" in new_site.run("forget", "--user", "bin@example.org").stdout
+
+
+@pytest.mark.parametrize("ham", ["var/mail/*", "var/mail"])
+def test_nor_is_a_system_user(new_site, ham):
+    for number, user in enumerate(USERS):
+        write_mbox(new_site.folder / "var/mail" / user, letter(number))
+    new_site.configure(training={"ham": [ham]})
+    assert new_site.learn() == (0, 7, 0, 0)

@@ -222,7 +222,7 @@ def test_swapping_the_patterns_and_back_leaves_no_mark(office):
     office.mailbox("one").deliver(letter(3))
     assert office.learn(days=4) == (1, 2, 0, 0)
     right = office.settings["training"]
-    office.configure(training=right | {"spam": ["vmail/*/*/Maildir/cur"], "ham": right["spam"]})
+    office.configure(training=right | {"spam": ["vmail/*/one/Maildir/cur"], "ham": right["spam"]})
     assert office.learn(days=4) == (2, 1, 0, 0)
     office.configure(training=right)
     assert office.learn(days=4) == (1, 2, 0, 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from spamd.config.mailboxes import MAIL_DIRECTORIES, owner_of
+from spamd.config.mailboxes import MAIL_DIRECTORIES, is_domain, owner_of
 from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
 from spamd.training.sources.paths import (
     MAILDIR_OWN,
@@ -22,6 +22,10 @@ from spamd.training.sources.paths import (
 _MESSAGE_FILE = re.compile(r"(?i)\.(?:eml|txt)$|\d{5}")  # such as spam-00017, which is no mbox
 _DBOX = "a dbox store, which only Dovecot can read; use IMAP"
 NOT_MAILBOXES = (".msf", ".lock")  # Thunderbird's, and an mbox's dot lock
+_OF_USERS = ("/var/mail", "/var/spool/mail", "/home")
+_OF_USERS_OR_DOMAINS = ("/vmail", "/vhosts")
+_DOVECOT_ROOT = "dovecot-uidvalidity"  # only at the top of a user's mail
+_MAY_BE_A_USER = "is left out for its name; if it is a user's inbox, and holds ham, name it"
 
 
 class Found(Struct, frozen=True):
@@ -60,16 +64,28 @@ class Search(Struct, frozen=True):
         name = os.path.basename(path)
         if name.lower() in MAIL_DIRECTORIES:
             return True
-        return name[0] != "." and is_maildir(path) and not _maildirs_above(Path(path))
+        return name[0] != "." and is_maildir(path) and not maildirs_above(Path(path))
+
+    def kind_by_name(self, path: str, levels_above: list[str]) -> Kind:
+        """A user may be called notes or bin. One called spam is more likely a trap."""
+        own = levels_on_disk(os.path.basename(path))
+        kind = self.names.kind(levels_above + own)
+        if kind == "kept" or not is_named_after_user(path):
+            return kind
+        if self.names.kind(own) == "junk":
+            self.on_skip(Skip(path, _MAY_BE_A_USER))
+            return "ignored"
+        return "kept"
 
     def user_of(self, path: str) -> str:
         """The owner of the mailbox that this folder or file is in."""
         folder = Path(path)
-        roots = _maildirs_above(folder)
+        roots = maildirs_above(folder)
         name = folder.name.lower()
         if not roots and name not in MAIL_DIRECTORIES:
             is_special = self.names.kind(levels_on_disk(name)) != "kept" or name == "inbox"
-            roots = [folder.parent] if is_special or name.startswith(".") else []
+            is_folder = (is_special and not is_named_after_user(path)) or name.startswith(".")
+            roots = [folder.parent] if is_folder else []
         return owner_of(str(roots[-1] if roots else folder))
 
     def _walk(self, path: str, user: str, levels: list[str], depth: int) -> Iterator[Found]:
@@ -98,8 +114,11 @@ class Search(Struct, frozen=True):
             self.on_skip(Skip(entry.path, TOO_DEEP))
         else:
             own = levels + levels_on_disk(entry.name)
-            if self.names.kind(own) == "kept" and self.is_mailbox(entry.path):
+            is_root = is_named_after_user(entry.path) or self.is_mailbox(entry.path)
+            if is_root and self.kind_by_name(entry.path, levels) == "kept":
                 own = []
+            elif is_named_after_user(entry.path):
+                return
             yield from self._walk(entry.path, user, own, depth + 1)
 
     def _loose(
@@ -112,7 +131,7 @@ class Search(Struct, frozen=True):
             if entry.name[0] == "." or entry.name.endswith(NOT_MAILBOXES):
                 continue
             is_message = _MESSAGE_FILE.search(entry.name)
-            own = kind if is_message else self.names.kind(levels + levels_on_disk(entry.name))
+            own = kind if is_message else self.kind_by_name(entry.path, levels)
             if own == kind:
                 files.append(entry.path)
             else:
@@ -128,7 +147,21 @@ class Search(Struct, frozen=True):
             return []
 
 
-def _maildirs_above(folder: Path) -> list[Path]:
+def is_named_after_user(path: str) -> bool:
+    """Whether this lies among the mailboxes of a domain or a host, and not among one's folders."""
+    place = Path(path)
+    above = place.parent
+    if place.name.startswith(".") or maildirs_above(place):
+        return False
+    if os.path.exists(place / _DOVECOT_ROOT) or str(above).endswith(_OF_USERS):
+        return True
+    if str(above).endswith(_OF_USERS_OR_DOMAINS):
+        return not is_domain(place.name)
+    is_users_own = is_domain(above.parent.name) or str(above.parent).endswith("/home")  # john.doe
+    return is_domain(above.name) and not is_users_own and not os.path.exists(above / "INBOX")
+
+
+def maildirs_above(folder: Path) -> list[Path]:
     return [parent for parent in folder.parents if os.path.isdir(parent / "cur")]
 
 

@@ -43,7 +43,7 @@ _IGNORED = _names("""
     削除済みアイテム, 下書き, 送信済み, 送信済みアイテム, 휴지통, 임시 보관함, 보낸 편지함
 """)
 _NOT_JUNK = re.compile(r"ham|(?:not?|non|kein|nicht|pasde|geen)(?:spam|junk)|falsepositives?")
-_LIKE_JUNK = re.compile(r"(?<![a-z])(?:spam|junk)(?![a-z])", re.IGNORECASE)
+LIKE_JUNK = re.compile(r"(?<![a-z])(?:spam|junk)(?![a-z])", re.IGNORECASE)
 _NAMESPACES = _names("INBOX, [Gmail], [Google Mail]")
 
 
@@ -60,7 +60,7 @@ class FolderNames:
             return "not-junk"
         if names and names[0] in self._junk:
             return "junk"
-        is_unclear = not self._junk.isdisjoint(names) or any(map(_LIKE_JUNK.search, levels))
+        is_unclear = not self._junk.isdisjoint(names) or any(map(LIKE_JUNK.search, levels))
         return "ignored" if is_unclear else "kept"
 
 

@@ -11,9 +11,16 @@ from spamd.training.sources.disk import LooseFiles, MaildirFolder
 from spamd.training.sources.exclusions import is_within, location_of
 from spamd.training.sources.folder import Folder, Origin, Role, SourceError
 from spamd.training.sources.imap import Connections, ImapFolder
-from spamd.training.sources.layout import NOT_MAILBOXES, Found, Search, is_maildir
+from spamd.training.sources.layout import (
+    NOT_MAILBOXES,
+    Found,
+    Search,
+    is_maildir,
+    is_named_after_user,
+)
 from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
 from spamd.training.sources.paths import MAILDIR_OWN, Skip, expand
+from spamd.training.sources.traps import is_named_as_spam
 
 _WANTED: dict[Role, tuple[Kind, ...]] = {
     "ham": ("kept", "not-junk"),
@@ -96,11 +103,15 @@ def _matches(pattern: str, role: Role, search: Search) -> list[str]:
     return [
         path
         for path in paths
-        if search.names.kind(levels_on_disk(name := os.path.basename(path))) in _WANTED[role]
-        and (name in ("cur", "new") or not MAILDIR_OWN.fullmatch(name))
-        and not name.endswith(NOT_MAILBOXES)
-        and (name[0] != "." or is_maildir(path))
+        if _may_hold_mail(path) and search.kind_by_name(path, []) in _WANTED[role]
     ]
+
+
+def _may_hold_mail(path: str) -> bool:
+    name = os.path.basename(path)
+    if MAILDIR_OWN.fullmatch(name) and name not in ("cur", "new"):
+        return is_named_after_user(path) and (is_maildir(path) or "." not in name)
+    return not name.endswith(NOT_MAILBOXES) and (name[0] != "." or is_maildir(path))
 
 
 def _junk(pattern: str, search: Search, training: Training) -> list[Found]:
@@ -114,6 +125,11 @@ def _junk(pattern: str, search: Search, training: Training) -> list[Found]:
         roots = filter(is_maildir, expand(parent, lambda _: None))
         quiet = Search(search.names, lambda _: None)  # the other folders are not our concern
         return found + [each for root in roots for each in quiet.below(root) if each.kind == "junk"]
+    found = [
+        each
+        for each in found
+        if each.kind == "junk" or is_named_as_spam(each, pattern, search.names)
+    ]
     if name in ("cur", "new"):
         return found
     # What has a Junk folder, or is named as ham too, is somebody's whole mailbox.

@@ -15,6 +15,8 @@ from typing import IO
 from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
+from spamd.state.files import file_in_memory
+from spamd.training.sources.exports import emlx_bounds, gmail_labels
 from spamd.training.sources.mbox import split_mbox
 from spamd.training.sources.paths import (
     STANDARD_INPUT,
@@ -30,7 +32,18 @@ from spamd.training.sources.unpacking import MAGICS, UnpackError, unpack
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30
 _CR_MAIL = re.compile(rb"From |[\w-]+: ")
-_DBOX = re.compile(rb"2 M[0-9a-f]+ C[0-9a-f]+\n")
+_OTHER_FORMATS = {
+    rb"2 M[0-9a-f]+ C[0-9a-f]+\n": "part of a dbox store; read this mailbox over IMAP",
+    rb"CRYPTED(?![!-9;-~]*:)": "encrypted by Dovecot; read this mailbox over IMAP",
+    rb"\xff\xfe|\xfe\xff": "saved as UTF-16, which mail never is; save the original",
+    rb"\xd0\xcf\x11\xe0": "in Outlook's .msg format, or another of Office's; save it as .eml",
+    rb"!BDN": "an Outlook .pst file; export its folders as mboxes",
+    rb"\*\*\* (?:ENVELOPE RECORDS|MESSAGE CONTENTS) ": (
+        "the output of postcat, with its envelope records; use `postcat -bhq ID`"
+    ),
+}
+_OTHER_FORMAT = re.compile(b"|".join(b"(%s)" % pattern for pattern in _OTHER_FORMATS))
+_BINARY = re.compile(rb"[\0-\x08]")
 
 
 class _UnreadableError(Exception):
@@ -51,12 +64,13 @@ class Message(Struct, frozen=True):
     """In Unix time. An mbox's own time says nothing of its messages."""
     is_unread: bool = False
     """False where that is not known."""
+    gmail_labels: list[str] | None = None
 
 
 def read_messages(
     file: MailFile, max_bytes: int, on_skip: OnSkip, *, only_mail: bool
 ) -> Iterator[Message]:
-    """Only a named file may lack headers, and with `only_mail` not even that."""
+    """Only a named file may be text with no headers, and with `only_mail` not even that."""
     try:
         descriptor = _open(file)
         try:
@@ -119,7 +133,7 @@ def _read(descriptor: int, file: MailFile, max_bytes: int, only_mail: bool) -> I
 @contextmanager
 def _copy(chunks: Iterable[bytes], enough: int | None = None) -> Iterator[int]:
     """A file to seek in, as reading an mbox must. It is in memory if its size has a bound."""
-    with open(os.memfd_create("mail"), "w+b") if enough else tempfile.TemporaryFile() as copy:
+    with file_in_memory("mail") if enough else tempfile.TemporaryFile() as copy:
         for chunk in chunks:
             copy.write(chunk)
             if enough and copy.tell() >= enough:
@@ -139,6 +153,11 @@ def _split(
 ) -> Iterator[Message]:
     head = whole_head.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")  # as editors save it
     start = len(whole_head) - len(head)
+    if emlx := emlx_bounds(head):
+        yield Message(
+            file.path, os.pread(descriptor, min(emlx[1], size, max_bytes), start + emlx[0])
+        )
+        return
     _check_beginning(head, only_mail)
     if skip_mbox_line(head) and not (file.in_maildir or file.path.lower().endswith(".eml")):
         with open(descriptor, "rb", closefd=False) as mbox:
@@ -154,23 +173,25 @@ def _split(
 def _check_beginning(head: bytes, only_mail: bool) -> None:
     if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
         raise _UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
-    if _DBOX.match(head):
-        raise _UnreadableError("part of a dbox store; read this mailbox over IMAP")
+    if other := _OTHER_FORMAT.match(head):
+        raise _UnreadableError(list(_OTHER_FORMATS.values())[(other.lastindex or 1) - 1])
     if starts_with_field(head) or skip_mbox_line(head):
         return
-    if head.startswith(b"CRYPTED"):
-        raise _UnreadableError("encrypted by Dovecot; read this mailbox over IMAP")
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise _UnreadableError("saved as UTF-16, which mail never is; save the original")
+    if not head.strip():
+        raise (_NotMailError if only_mail else _UnreadableError)("not mail: it is empty")
     if only_mail:
         raise _NotMailError("not mail: it does not begin with a header")
+    if _BINARY.search(head):
+        raise _UnreadableError("not mail: it has no header, and is not text")
 
 
 def _mbox_messages(mbox: IO[bytes], path: str, size: int, max_bytes: int) -> Iterator[Message]:
     _lock_shared(mbox)
-    for number, raw in split_mbox(mbox, mbox.readline(_HEAD_BYTES), max_bytes):
+    separator = mbox.readline(_HEAD_BYTES)
+    for number, raw in split_mbox(mbox, separator, max_bytes):
         is_only = number == 1 and mbox.tell() >= size
-        yield Message(path if is_only else f"{path}:{number}", raw, len(raw) / size)
+        name = path if is_only else f"{path}:{number}"
+        yield Message(name, raw, len(raw) / size, gmail_labels=gmail_labels(separator, raw))
 
 
 def _lock_shared(mbox: IO[bytes]) -> None:

@@ -78,7 +78,8 @@ def test_bytes_are_untouched_but_for_our_headers(proxy, next_hop):
             data = re.sub(rb"(?m)^\.", b"..", on_the_wire(raw))
             assert send_as_it_is(client, data + b".\r\n") == 250
             assert below_ours(next_hop.messages[-1]) == data
-            assert ours(next_hop.messages[-1]) == proxy.headers_for(raw)
+            # `score` refuses an empty file, and an mbox may hold an empty message.
+            assert ours(next_hop.messages[-1]) == proxy.headers_for(raw or b"From \n")
         client.sendmail(SENDER, RECIPIENT, on_the_wire(FORGED + SPAM))
     assert below_ours(next_hop.messages[-1]) == on_the_wire(b"X-Spam-Flag: NO\n" + SPAM)
 
