@@ -13,16 +13,24 @@ from spamd.cli.terminal import (
     add_config_option,
     progress,
     say_waiting,
+    warn,
 )
 from spamd.cli.trainer import begin_as_trainer
+from spamd.config.load import find_config
 from spamd.config.settings import Settings
+from spamd.host.units import is_service
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.delivery import addresses
 from spamd.mail.enclosures import attached_messages
+from spamd.state.backups import FOLDER as BACKUPS
+from spamd.state.backups import delete_backups
 from spamd.state.models import usable_model
 from spamd.training.fitting import Fitter, recipe_for
 from spamd.training.forgetting import Target, forget, messages_with_id, remove_traces, users_named
 from spamd.training.intake.copies import CopyReader
+from spamd.training.intake.direct import Spooled, commit_and_clear, take_in_spools
+from spamd.training.intake.recorder import Recorder
+from spamd.training.intake.tally import Tally
 from spamd.training.sources.exclusions import location_of
 from spamd.training.sources.paths import list_files
 from spamd.training.sources.reading import read_messages
@@ -49,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--undo", action="store_true", help="let `train` learn it again")
     parser.epilog = (
         "The mail itself is left alone, and is not learnt again. The model is fitted anew, and "
-        "those that were kept for rollback are deleted."
+        "those that were kept for rollback are deleted, as are the backups from upgrades."
     )
 
 
@@ -63,19 +71,27 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not any(kinds) or "" in (name.strip() for names in kinds for name in names):
         raise CommandError("name a message, --message-id, --source, --user or --address", USAGE)
-    settings = begin_as_trainer(arguments.config)
+    has_backups = is_service(find_config(arguments.config))
+    settings = begin_as_trainer(arguments.config, with_backups=has_backups)
     if not database_path(settings.state_dir).exists():
         raise CommandError(f"there are no samples at {database_path(settings.state_dir)}")
     skips = Skips()
     try:
         with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
+            tally = Tally(skips, warn)
+            # What waits in the spools becomes samples first, so that one search finds it all.
+            spooled = take_in_spools(
+                store, settings, Recorder(store, settings, tally), tally, progress
+            )
             targets = [
                 *_messages(arguments.paths, store, settings, skips),
                 *_others(arguments, store),
             ]
             if arguments.undo:
-                return _undo(targets, store)
-            return _forget(targets, store, settings, skips) or skips.status
+                return _undo(targets, store, settings, spooled)
+            if has_backups:
+                _clear_backups(dry_run=store.dry_run)
+            return _forget(targets, store, settings, spooled, skips) or skips.status
     except StoreError as error:
         raise CommandError(str(error)) from None
 
@@ -111,7 +127,7 @@ def _others(arguments: argparse.Namespace, store: Store) -> Iterator[Target]:
     yield from (("source", location_of(os.path.expanduser(each))) for each in arguments.source)
     for name in (each.strip().lower() for each in arguments.user):
         users = users_named(store, name)
-        if "@" not in name and len(users - {name}) > 1:
+        if len(users) > 1:
             raise CommandError(
                 f"{name} could be any of {', '.join(sorted(users))}; say which", USAGE
             )
@@ -123,19 +139,34 @@ def _others(arguments: argparse.Namespace, store: Store) -> Iterator[Target]:
         yield "address", found[0]
 
 
-def _undo(targets: list[Target], store: Store) -> int:
+def _clear_backups(*, dry_run: bool) -> None:
+    try:
+        count = delete_backups(dry_run=dry_run)
+    except PermissionError:
+        raise CommandError(
+            f"only root can clear the mail from {BACKUPS}; run this as root"
+        ) from None
+    if count:
+        print(
+            f"{'Would delete' if dry_run else 'Deleted'} the backups of the samples in {BACKUPS}."
+        )
+
+
+def _undo(targets: list[Target], store: Store, settings: Settings, spooled: Spooled) -> int:
     if not sum(store.forgotten.remove(kind, name) for kind, name in targets):
         raise CommandError("none of that is forgotten; give a user with their full address")
     store.folders.retry_skipped()
     store.set_note("sources", [])  # so that its folders count at once, as in a first run
-    store.commit()
+    commit_and_clear(store, settings, spooled)
     print(f"The next `{PROGRAM} train` {'would' if store.dry_run else 'will'} learn it again.")
     return 0
 
 
-def _forget(targets: list[Target], store: Store, settings: Settings, skips: Skips) -> int:
+def _forget(
+    targets: list[Target], store: Store, settings: Settings, spooled: Spooled, skips: Skips
+) -> int:
     removed = forget(store, targets, settings)
-    store.commit()
+    commit_and_clear(store, settings, spooled)
     verb = "Would remove" if store.dry_run else "Removed"
     print(f"{verb} {removed.samples:,} sample{'' if removed.samples == 1 else 's'}.", flush=True)
     for user in (name for kind, name in targets if kind == "user"):

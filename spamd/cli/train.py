@@ -76,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for switch, about in (
         ("--dry-run", "show what a run would do, and change nothing"),
         ("--force", "publish even a model that fails the check"),
+        ("--trust-clock", "let samples expire by a clock that has jumped since the last run"),
         ("--resume", "end the hold that `spamd rollback` put on publishing"),
     ):
         parser.add_argument(switch, action="store_true", help=about)
@@ -92,6 +93,8 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         given = list_given(read_arguments(arguments.given), settings, tally)
         with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
+            if arguments.trust_clock:
+                store.trust_clock()
             for label, sample in arguments.samples:
                 if not relabel_sample(store, sample, tally, is_spam=label == "spam"):
                     raise CommandError(f"no sample has the id {sample}")

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TypeVar
 
 from msgspec.structs import asdict
@@ -89,24 +90,23 @@ class Fitter:
     ) -> Iterator[Result]:
         """Reads the samples, and does the work on them, on all cores."""
 
-        def do(batch: list[_Stored]) -> tuple[list[Result], list[Skip], int]:
-            skipped: list[Skip] = []
-            return list(work(_samples(batch, labels, skipped.append))), skipped, len(batch)
+        def do(batch: list[_Stored]) -> tuple[list[Result], list[tuple[bytes, str]], int]:
+            try:
+                return list(work(_sample(labels, *each) for each in batch)), [], len(batch)
+            except Exception as error:  # one sample's fault must not stop every run
+                if len(batch) == 1:
+                    return [], [(labels[batch[0][0]].sample, type(error).__name__)], 1
+            results, faults, _ = zip(*(do([each]) for each in batch), strict=True)
+            return list(chain(*results)), list(chain(*faults)), len(batch)
 
         stored = ((n, self._store.samples.packed(each.sample)) for n, each in enumerate(labels))
-        for results, skipped, count in in_parallel(do, batches(stored, lambda each: len(each[1]))):
-            for skip in skipped:
-                self._on_skip(skip)
+        for results, faults, count in in_parallel(do, batches(stored, lambda each: len(each[1]))):
+            for sample, fault in faults:
+                self._on_skip(Skip(self._store.name_of(sample), f"{fault} while reading it"))
             advance(count)
             yield from results
 
 
-def _samples(batch: list[_Stored], labels: Sequence[Label], on_skip: OnSkip) -> Iterator[Sample]:
-    for number, packed in batch:
-        try:
-            mail = read_outline(unpack(packed))
-        except Exception as error:  # one sample's fault must not stop every run
-            on_skip(Skip("a stored sample", f"{type(error).__name__} while reading it"))
-        else:
-            label = labels[number]
-            yield Sample(label.is_spam, mail, label.weight, label.doubt, number)
+def _sample(labels: Sequence[Label], number: int, packed: bytes) -> Sample:
+    label = labels[number]
+    return Sample(label.is_spam, read_outline(unpack(packed)), label.weight, label.doubt, number)

@@ -46,10 +46,13 @@ def messages_with_id(store: Store, message_id: str) -> list[bytes]:
 
 
 def users_named(store: Store, name: str) -> set[str]:
-    """The stored users that a name may mean: alice for alice@example.org, and the other way."""
+    """The stored user of that name; or else those that it may mean, with or without a domain."""
     users = {folder.origin.user for folder in store.folders.all()}
     users |= {seen.user for seen in store.observations}
-    return {user for user in users if name in spellings(user) or user in spellings(name)}
+    if name in users:
+        return {name}
+    namesakes = {user for user in users if spellings(user)[2] == spellings(name)[2]}
+    return namesakes if "@" not in name or spellings(name)[2] in users else set()
 
 
 def forget(store: Store, targets: Sequence[Target], settings: Settings) -> Removed:
@@ -69,7 +72,11 @@ def forget(store: Store, targets: Sequence[Target], settings: Settings) -> Remov
     store.observations.delete(struck)
     store.folders.delete(folders)
     reporters = {reporter for _, _, reporter, _ in store.folders.skipped() if reporter}
-    store.folders.strike_reporters(filter(forgotten.has_user, reporters), FORGOTTEN)
+    owners = {folder.origin.user for folder in store.folders.all()}
+    store.folders.strike_reporters(
+        [each for each in reporters if forgotten.has_user(forgotten.mailbox_of(each, owners))],
+        FORGOTTEN,
+    )
 
     named = list(filter(forgotten.has_message, before))
     if any(kind == "address" for kind, _ in targets):

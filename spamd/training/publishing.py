@@ -87,8 +87,11 @@ class Publisher:
             going = self._to_expire(staying, expiring, trial, live)
             model = fit("Fitting", going)
         store.samples.delete(going)
-        time = round(store.now * 1000)
-        store.fits.keep_only([kept.time for kept in kept_models(state_dir)])
+        times = [kept.time for kept in kept_models(state_dir)]
+        time = max(
+            round(store.now * 1000), max(times, default=0) + 1
+        )  # even if the clock went back
+        store.fits.keep_only(times)
         store.fits.put(time, [each for each in labels if each.sample not in going])
         store.commit()
         new_id = publish_model(model, state_dir, time).id

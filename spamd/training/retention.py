@@ -1,7 +1,7 @@
 """Which samples have to go: the old, and those over the cap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from spamd.config.kinds import DAY
 from spamd.config.training import Training
@@ -10,10 +10,16 @@ from spamd.training.labels.influence import MANY_USERS
 
 Renewals = Mapping[bytes, float]
 """When each sample was kept past its time, for being spam that we reject."""
+UNSEEN_DAYS = 30
+"""After so long, a folder that is out of reach is taken to be deleted."""
 
 
 def expiring(
-    labels: Sequence[Evidence], renewed: Renewals, training: Training, now: float
+    labels: Sequence[Evidence],
+    renewed: Renewals,
+    in_folders: Set[bytes],
+    training: Training,
+    now: float,
 ) -> list[Evidence]:
     floor = max(training.keep_newest, training.min_samples)
     oldest = now - training.max_age_days * DAY
@@ -21,10 +27,18 @@ def expiring(
     def is_old(each: Evidence) -> bool:
         return max(each.seen.since, renewed.get(each.seen.sample, 0)) < oldest
 
-    going = [each for each in labels if not each.weight and is_old(each)]
+    def may_outlast(each: Evidence) -> bool:
+        """Ham is somebody's private mail, so we keep it no longer than they do."""
+        seen = each.seen
+        return bool(each.weight) and (
+            seen.is_spam or seen.role == "given" or seen.sample in in_folders
+        )
+
+    going = [each for each in labels if is_old(each) and not may_outlast(each)]
+    lasting = [each for each in labels if each.weight and (not is_old(each) or may_outlast(each))]
     staying = []
     for is_spam in (True, False):
-        own = [each for each in labels if each.weight and each.seen.is_spam == is_spam]
+        own = [each for each in lasting if each.seen.is_spam == is_spam]
         if any(map(is_old, own)):
             own.sort(key=lambda each: (not is_old(each), _recency(each)), reverse=True)
             going += filter(is_old, own[floor:])

@@ -9,18 +9,25 @@ from spamd.config.kinds import DAY
 from spamd.config.settings import Settings
 from spamd.mail.printable import printable
 from spamd.state.record import Record, Run, Stock, read_record, write_record
-from spamd.state.spool import COLLECTED, TOLD, Spool
+from spamd.training.clock import doubt_text
 from spamd.training.fitting import Fitter
 from spamd.training.forgetting import remove_traces
 from spamd.training.intake.configured import take_in_configured
-from spamd.training.intake.direct import Batch, list_spooled, take_in_direct
+from spamd.training.intake.direct import (
+    Batch,
+    Spooled,
+    commit_and_clear,
+    take_in_direct,
+    take_in_spools,
+)
 from spamd.training.intake.recorder import Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.labels.derivation import derive_labels
 from spamd.training.labels.evidence import Evidence
 from spamd.training.progress import Progress
 from spamd.training.publishing import Outcome, Publisher
-from spamd.training.retention import expiring, is_mass_expiry
+from spamd.training.retention import UNSEEN_DAYS, expiring, is_mass_expiry
+from spamd.training.sources.paths import Skip
 from spamd.training.stock import take_stock
 from spamd.training.store.session import Store
 
@@ -41,12 +48,12 @@ class TrainingRun:
         with self._recorded() as record:
             if store.note("traces") and not store.dry_run:  # a `spamd forget` was cut short
                 remove_traces(store, self.settings, self.fitter)
+            store.keep_clock()
+            if store.clock.doubted_since:
+                self.tally.problem(Skip("the clock", doubt_text(store.clock), is_failure=True))
             spooled = self._take_in(given)
             labels, last_chance, expired = self._label()
-            store.commit()
-            if not store.dry_run:
-                for spool, paths in spooled.items():
-                    spool.clear(self.settings.state_dir, paths)
+            commit_and_clear(store, self.settings, spooled)
             going = {each.seen.sample for each in last_chance}
             record.stock = take_stock(
                 [each for each in labels if each.seen.sample not in going], store
@@ -55,30 +62,20 @@ class TrainingRun:
             outcome = publisher.run([each for each in labels if each.weight], last_chance)
             if last_chance:
                 record.stock = take_stock(derive_labels(store, training), store)
-            record.last_run = Run(store.now, outcome.result, outcome.detail, self.tally.problems)
+            record.last_run = Run(store.began, outcome.result, outcome.detail, self.tally.problems)
             if outcome.result in ("published", "unchanged") and self.tally.is_sound(training):
-                record.up_to_date = store.now
+                record.up_to_date = store.began
         return outcome
 
-    def _take_in(self, given: Sequence[Batch]) -> dict[Spool, list[str]]:
-        """Returns what may be cleared from the spools."""
+    def _take_in(self, given: Sequence[Batch]) -> Spooled:
         store, settings = self.store, self.settings
         recorder = Recorder(store, settings, self.tally)
         take_in_configured(store, settings, recorder, self.tally, self.progress)
-        spooled = {spool: self._take_in_spool(spool, recorder) for spool in (COLLECTED, TOLD)}
+        spooled = take_in_spools(store, settings, recorder, self.tally, self.progress)
         take_in_direct(given, store, settings, recorder, self.progress)
         store.samples.delete_unobserved()
         store.folders.delete_idle(store.now - settings.training.max_age_days * DAY)
         return spooled
-
-    def _take_in_spool(self, spool: Spool, recorder: Recorder) -> list[str]:
-        settings, unread = self.settings, set()
-        batch = list_spooled(spool, settings, self.tally)
-        # What was told has been confirmed, so it is learnt even if the setting is off by now.
-        if settings.training.collect if spool is COLLECTED else settings.spamc.tell or batch.files:
-            self.tally.of(batch.origin.role, batch.origin.source)
-            unread = take_in_direct([batch], self.store, settings, recorder, self.progress)
-        return [file.path for file in batch.files if file.path not in unread]
 
     def _label(self) -> tuple[list[Evidence], list[Evidence], int]:
         """The labels; those of spam that goes unless rejecting needs it; and how many have gone."""
@@ -86,7 +83,8 @@ class TrainingRun:
         labels = derive_labels(store, training)
         leanings = {each.seen.sample: each.leaning for each in labels}
         self.tally.settle(leanings, store.samples.swap_leanings(leanings))
-        going = expiring(labels, store.samples.renewed(), training, store.now)
+        in_folders = store.folders.messages_seen(since=store.now - UNSEEN_DAYS * DAY)
+        going = expiring(labels, store.samples.renewed(), in_folders, training, store.now)
         rejects = bool(self.settings.thresholds.for_rejecting())
         spam = [each for each in going if rejects and each.weight and each.seen.is_spam]
         spared = {each.seen.sample for each in spam[: training.max_samples]}  # a hold may last
@@ -101,7 +99,7 @@ class TrainingRun:
     @contextmanager
     def _recorded(self) -> Iterator[Record]:
         """A run that is killed leaves its record as "unfinished"."""
-        state_dir, now = self.settings.state_dir, self.store.now
+        state_dir, now = self.settings.state_dir, self.store.began
         if self.store.dry_run:
             yield Record()
             return

@@ -3,7 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from bench.maildirs import Mailbox
 from spamd.demo.examples import example_mail
+from spamd.state.spool import spool_collected, spool_told
 from tests.site import HAM, MISSED_SPAM, SPAM, snapshot
 from tests.training.mail import forward, hop, letter
 
@@ -158,6 +160,38 @@ def test_forgetting_while_a_model_is_refused_keeps_the_good_labels(site):
 def test_a_kept_model_that_has_learnt_expired_mail_goes_too(site):
     old = site.report(MISSED_SPAM)
     site.configure(training={"keep_newest": 0})
-    site.train("--spam", site.write("later", example_mail("spam", range(50, 100))), days=200)
+    later = site.write("later", example_mail("spam", range(50, 100)))
+    site.train("--trust-clock", "--spam", later, days=200)
     assert "Removed 0 samples" in site.run("forget", site.folder / "reported").stdout
     assert old not in site.run("rollback", "--list").stdout
+
+
+@pytest.mark.parametrize("user", ["info@a.org", "info@b.org", "info"])
+def test_namesakes_in_other_domains_are_other_users(new_site, user):
+    homes = {
+        "info@a.org": "vmail/a.org/info",
+        "info@b.org": "vmail/b.org/info",
+        "info": "home/info",
+    }
+    boxes = {name: Mailbox(new_site.folder / home / "Maildir") for name, home in homes.items()}
+    new_site.configure(training={"spam": ["vmail/*/*/Maildir", "home/*/Maildir"]})
+    for number, box in enumerate(boxes.values()):
+        box.deliver(letter(number), ".Junk")
+    new_site.run("train")
+    assert "Removed 1 sample." in new_site.run("forget", "--user", user).stdout
+    for number, box in enumerate(boxes.values()):
+        box.deliver(letter(10 + number), ".Junk")
+    assert new_site.learn() == (4, 0, 0, 0)
+
+
+@pytest.mark.parametrize("target", ["file", "message id", "user", "address"])
+def test_mail_that_waits_in_a_spool_goes_too(office, target):
+    office.configure(training=office.settings["training"] | {"collect": True})
+    office.write("secret", [SECRET])
+    (office.state / "daemon").mkdir(exist_ok=True)
+    spool_collected(office.state, SECRET, ["second@example.org"])
+    spool_told(office.state, SECRET, "spam", "second@example.org")
+    spool_told(office.state, letter(1), "spam", "first@example.org")
+    assert "Removed 1 sample." in office.run("forget", *TARGETS[target]).stdout
+    assert not list(office.state.glob("daemon/*/*"))
+    assert office.learn() == (52, 50, 0, 0)

@@ -36,9 +36,9 @@ def test_samples_expire_by_when_we_first_saw_them_and_a_quiet_site_keeps_the_new
     fill(new_site, range(6), "")
     fill(new_site, range(10, 16), ".Junk")
     assert new_site.learn() == (6, 6, 0, 0)
-    assert new_site.learn(days=179) == (6, 6, 0, 0)
-    assert new_site.learn(days=181) == (3, 3, 0, 0)
-    assert new_site.learn(days=999) == (3, 3, 0, 0)
+    assert new_site.learn("--trust-clock", days=179) == (6, 6, 0, 0)
+    assert new_site.learn("--trust-clock", days=181) == (3, 3, 0, 0)
+    assert new_site.learn("--trust-clock", days=999) == (3, 3, 0, 0)
     assert stored(new_site, [2, 3]) == [3]
 
 
@@ -46,7 +46,7 @@ def test_what_has_expired_is_not_learnt_again_unless_a_user_reports_it(new_site)
     configure(new_site)
     paths = fill(new_site, range(5), "")
     new_site.learn()
-    assert new_site.learn(days=181) == (0, 2, 0, 0)
+    assert new_site.learn("--trust-clock", days=181) == (0, 2, 0, 0)
     new_site.mailbox("one").move(paths[0], ".Archive")
     new_site.mailbox("one").move(paths[1], ".Junk")
     assert new_site.learn(days=182) == (1, 2, 0, 0)
@@ -109,6 +109,47 @@ def test_reading_an_mbox_again_brings_back_nothing_that_has_expired(new_site):
     (new_site.folder / "mbox").write_bytes(b"".join(b"From \n%s\n" % letter(n) for n in range(9)))
     new_site.learn()
     new_site.run("forget", "--message-id", "1@example.net")
-    assert new_site.learn(days=181) == (0, 2, 0, 0)
+    assert new_site.learn("--trust-clock", days=181) == (0, 2, 0, 0)
     configure(new_site, ham=["mbox"], report_networks=["192.0.2.1"])
     assert new_site.learn(days=182) == (0, 2, 0, 0)
+
+
+def test_ham_that_its_user_has_deleted_is_not_kept_for_being_the_newest(new_site):
+    configure(new_site, keep_newest=1000)
+    paths = fill(new_site, range(4), "")
+    new_site.learn()
+    assert new_site.learn(days=30) == (0, 4, 0, 0)
+    paths[3].unlink()
+    assert new_site.learn("--trust-clock", days=179) == (0, 4, 0, 0)
+    assert new_site.learn(days=181) == (0, 3, 0, 0)
+    assert stored(new_site, [2, 3]) == [2]
+
+
+@pytest.mark.parametrize("days", [365, -365, -20_000])
+def test_one_run_with_a_wrong_clock_fails_and_costs_no_sample(new_site, days):
+    configure(new_site)
+    fill(new_site, range(5), "")
+    new_site.learn()
+    fill(new_site, range(10, 15), ".Junk", arrived=time.time() + (days - 1) * DAY)
+    done = new_site.run("train", days=days, status=1)
+    assert f"the clock: it has jumped {abs(days):,} days" in done.stderr
+    assert "5 spam and 5 ham" in done.stdout
+    assert "stale" in [problem["kind"] for problem in new_site.status(1)["problems"]]
+    assert new_site.learn() == (5, 5, 0, 0)
+    assert "stale" not in [problem["kind"] for problem in new_site.status(1)["problems"]]
+
+
+def test_after_a_long_pause_the_clock_is_believed_within_a_week(new_site):
+    configure(new_site)
+    fill(new_site, range(5), "")
+    new_site.learn()
+    assert [new_site.learn(days=day, status=1) for day in (365, 371)] == [(0, 5, 0, 0)] * 2
+    assert new_site.learn(days=372.1) == (0, 2, 0, 0)
+
+
+def test_a_first_run_that_was_ahead_keeps_nothing_longer(new_site):
+    configure(new_site)
+    fill(new_site, range(5), "")
+    new_site.learn(days=365)
+    new_site.learn("--trust-clock")
+    assert new_site.learn("--trust-clock", days=181) == (0, 2, 0, 0)

@@ -31,6 +31,8 @@ _SPOOLS: dict[Spool, tuple[str, Role, str]] = {
     TOLD: ("spamc.tell", "told", "spamc"),
 }
 """Source, role, and the user of mail that names none."""
+Spooled = dict[Spool, list[str]]
+"""The files that have been taken in."""
 
 
 class Given(Struct, frozen=True):
@@ -91,7 +93,27 @@ def relabel_sample(store: Store, name: str, tally: Tally, *, is_spam: bool) -> b
     return seen is not None
 
 
-def list_spooled(spool: Spool, settings: Settings, tally: Tally) -> Batch:
+def take_in_spools(
+    store: Store, settings: Settings, recorder: Recorder, tally: Tally, progress: Progress
+) -> Spooled:
+    taken = {}
+    for spool in _SPOOLS:
+        batch, unread = _list_spooled(spool, settings, tally), set()
+        # What was told has been confirmed, so it is learnt even if the setting is off by now.
+        if settings.training.collect if spool is COLLECTED else settings.spamc.tell or batch.files:
+            tally.of(batch.origin.role, batch.origin.source)
+            unread = take_in_direct([batch], store, settings, recorder, progress)
+        taken[spool] = [file.path for file in batch.files if file.path not in unread]
+    return taken
+
+
+def commit_and_clear(store: Store, settings: Settings, spooled: Spooled) -> None:
+    store.commit()
+    for spool, paths in () if store.dry_run else spooled.items():
+        spool.clear(settings.state_dir, paths)
+
+
+def _list_spooled(spool: Spool, settings: Settings, tally: Tally) -> Batch:
     source, role, user = _SPOOLS[spool]
     folder = str(spool.folder(os.path.realpath(settings.state_dir)))
     try:

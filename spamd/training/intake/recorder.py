@@ -6,7 +6,6 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from spamd.config.recipients import spellings
 from spamd.config.settings import Settings
 from spamd.mail.outline import Outline, outline
 from spamd.mail.printable import printable
@@ -16,6 +15,8 @@ from spamd.training.intake.moves import after_arrival, has_left_junk, is_arrival
 from spamd.training.intake.reports import INLINE, Forwarded, ReportRules, Unusable
 from spamd.training.intake.tally import Tally
 from spamd.training.sources.exclusions import Exclusions
+from spamd.training.sources.exports import objection_to
+from spamd.training.sources.names import FolderNames
 from spamd.training.sources.paths import Skip
 from spamd.training.sources.reading import Message
 from spamd.training.store.folders import NO_MESSAGE, Holdings, KnownFolder
@@ -61,6 +62,7 @@ class Recorder:
         self._reader = CopyReader(settings.scan.limit_bytes, recipe_for(settings.training))
         self._rules = ReportRules(settings.training)
         self._excluded = Exclusions(settings.training.exclude)
+        self._names = FolderNames(settings.training.junk_names)
         self._added: set[bytes] = set()
         self.left_reports: set[bytes] = set()
         """The messages that have been taken out of a report folder since the last run."""
@@ -68,8 +70,10 @@ class Recorder:
     def record(self, message: Message, place: Place) -> Entry | None:
         """None if the message is left for the next run."""
         origin = place.folder.origin
-        if origin.role == "spam" and self._store.now + 1 < (message.arrived or 0) <= time.time():
+        if origin.role == "spam" and self._store.began + 1 < (message.arrived or 0) <= time.time():
             return None  # a Sieve rule may have left a copy in the inbox, which is already read
+        if cause := objection_to(message.gmail_labels, self._names, is_spam=place.is_spam):
+            return self.skip(place, Skip(message.name, cause), quietly=True)
         try:
             # What was collected has passed us, though our headers are not on it.
             copy = self._reader.read(message.raw, unwrap=origin.role != "collected")
@@ -82,7 +86,9 @@ class Recorder:
             return self.skip(place, _fault(message, error))
         if isinstance(claims, Unusable):
             skip = Skip(f"{message.name} (from {claims.sender})", claims.cause)
-            is_named = claims.cause == INLINE and not self._store.forgotten.has_user(claims.sender)
+            is_named = claims.cause == INLINE and not self._store.forgotten.has_user(
+                self._mailbox_of(claims.sender)
+            )
             entry = self.skip(place, skip, copy.id, quietly=origin.role in holdings.skipped)
             return replace(entry, reporter=printable(claims.sender) if is_named else None)
         entry = Entry(copy.id)
@@ -144,9 +150,7 @@ class Recorder:
         return self._mailbox_of(next(iter(copy.delivery.delivered_to()), named))
 
     def _mailbox_of(self, address: str) -> str:
-        """A system user's mailbox is named without a domain."""
-        names = spellings(printable(address))
-        return next((name for name in names if name in self._users), names[1])
+        return self._store.forgotten.mailbox_of(printable(address), self._users)
 
     @cached_property
     def _users(self) -> set[str]:

@@ -3,8 +3,10 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+import msgspec
 
 from spamd.state.files import open_private
 
@@ -71,6 +73,7 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_REMEDY = "restore it from a backup, or move it away and train afresh"
 _SESSION = """
 PRAGMA foreign_keys = ON;
 PRAGMA secure_delete = ON;
@@ -96,12 +99,39 @@ def open_database(state_dir: str, *, create: bool) -> Iterator[sqlite3.Connectio
         with closing(sqlite3.connect(path if path.exists() else "")) as database:
             database.executescript(_SESSION)
             _check_format(database, path)
-            yield database
+            try:
+                yield database
+            except (sqlite3.DatabaseError, LookupError, TypeError, ValueError):
+                # SQLite trusts its indexes, so a damaged one shows as a row that is missing.
+                database.rollback()
+                if _is_sound(database):
+                    raise
+                raise _damage(database, path, may_repair=create) from None
     except sqlite3.OperationalError as error:
         raise StoreError(f"{path}: {error}") from None
-    except sqlite3.DatabaseError as error:
-        remedy = "restore it from a backup, or move it away and train afresh"
-        raise StoreError(f"{path}: {error}; {remedy}") from None
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StoreError(f"{path}: {error}; {_REMEDY}") from None
+
+
+def _is_sound(database: sqlite3.Connection) -> bool:
+    try:
+        is_whole = database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+        return is_whole and not database.execute("PRAGMA foreign_key_check").fetchone()
+    except sqlite3.OperationalError:
+        return True  # such as a full disk, which the first error names
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _damage(database: sqlite3.Connection, path: Path, *, may_repair: bool) -> StoreError:
+    if not may_repair:
+        return StoreError(f"{path} is damaged; `spamd train` tries to repair it")
+    with suppress(sqlite3.DatabaseError):
+        database.executescript("BEGIN; REINDEX;")
+        if _is_sound(database):
+            database.commit()
+            return StoreError(f"{path} had a damaged index, which is now rebuilt; run this again")
+    return StoreError(f"{path} is damaged; {_REMEDY}")
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:

@@ -97,6 +97,11 @@ class Folders:
             (found.skipped if skipped else found.leaving if is_gone else found.staying).add(role)
         return found
 
+    def messages_seen(self, *, since: float) -> set[bytes]:
+        """Those in the folders that have been read since then."""
+        query = "SELECT message FROM files JOIN folders ON id = folder WHERE last_read >= ?"
+        return {message for (message,) in self._database.execute(query, (since,))}
+
     def mark_gone(self, folder: KnownFolder, keys: Iterable[bytes], *, is_gone: bool) -> set[bytes]:
         """Returns the messages that these files held."""
         query = "UPDATE files SET is_gone = ? WHERE folder = ? AND key = ? RETURNING message"

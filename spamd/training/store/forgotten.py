@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from contextlib import suppress
 from typing import Literal
 
 from spamd.config.recipients import spellings
@@ -42,7 +43,16 @@ class Forgotten:
         return sample in self._values["message"]
 
     def has_user(self, user: str) -> bool:
-        return self._has_any("user", spellings(user)) or self._has_address(user)
+        """The system user info is not info@example.org, so the domain counts."""
+        return self._has_any("user", spellings(user)[:2]) or self._has_address(user)
+
+    def mailbox_of(self, address: str, users: Set[str]) -> str:
+        """The user that an address stands for, be it one of these or a forgotten one.
+
+        A system user's mailbox is named without a domain.
+        """
+        names = spellings(address)
+        return next((name for name in names if name in users or self.has_user(name)), names[1])
 
     def _has_address(self, address: str) -> bool:
         return self._has_any("address", spellings(address))
@@ -52,11 +62,9 @@ class Forgotten:
         if not self._values["address"]:
             return False
         raw = (*(value for _, value in outline.fields), *(part.content for part in outline.parts))
-        texts = (
-            b"\n".join(raw).decode(errors="replace"),
-            outline.subject,
-            read_outline(outline).text,
-        )
+        texts = [b"\n".join(raw).decode(errors="replace"), outline.subject]
+        with suppress(Exception):  # the fit will skip and name it; its raw text is still searched
+            texts.append(read_outline(outline).text)
         # In a link or a tracking address, ours stands after a "=", and its @ may be escaped.
         found = addresses("\n".join(texts).replace("%40", "@"))
         return any(map(self._has_address, {*found, *(each.rpartition("=")[2] for each in found)}))

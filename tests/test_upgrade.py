@@ -1,0 +1,156 @@
+"""A site that the released version has built, taken over by this one."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+from bench.maildirs import with_verdict
+from spamd.config.load import load_settings
+from spamd.demo.examples import example_mail
+from spamd.training.labels.derivation import derive_labels
+from spamd.training.store.session import open_store
+from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, Site
+from tests.training.mail import forward, hop, letter
+
+RELEASE = "ea85c7f"
+DAY = 86400
+_RELEASED_LABELS = """
+import sys
+from pathlib import Path
+from spamd.config.load import load_settings
+from spamd.training.labels.derivation import derive_labels
+from spamd.training.store.session import open_store
+settings = load_settings(Path(sys.argv[1]))
+with open_store(settings.state_dir, print, dry_run=True) as store:
+    for each in derive_labels(store, settings.training):
+        label = ("spam" if each.seen.is_spam else "ham") if each.weight else "none"
+        print(each.seen.sample.hex(), label, store.samples.packed(each.seen.sample).hex())
+"""
+
+
+@pytest.fixture(scope="session")
+def released_python(tmp_path_factory):
+    if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE], check=False).returncode:
+        pytest.skip("the repository's history is not here")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    source = f"git+file://{ROOT}@{RELEASE}"
+    subprocess.run([folder / "bin/pip", "install", "--quiet", source], check=True)
+    return folder / "bin/python"
+
+
+class ReleasedSite(Site):
+    def __init__(self, folder, python):
+        self.python = python
+        super().__init__(folder)
+
+    def command(self, name, *arguments, days=0):
+        if not self.python:
+            return super().command(name, *arguments, days=days)
+        return [self.python, "-I", "-m", "spamd", name, "-c", self.config, *arguments]
+
+    def upgrade(self):
+        self.stop()
+        self.python = None
+
+
+@pytest.fixture
+def old(folder, released_python):
+    """It has mail of every origin, something forgotten of every kind, and a TELL that waits."""
+    site = ReleasedSite(folder, released_python)
+    site.listen("milter", "spamc")
+    maildirs = "vmail/*/*/Maildir"
+    sources = {
+        "spam": [f"{maildirs}/.Junk"],
+        "ham": [maildirs],
+        "reports": ["vmail/*/spam/Maildir"],
+    }
+    site.configure(training=sources | {"collect": True}, spamc={"tell": True})
+    one, week_ago = site.mailbox("one"), time.time() - 7 * DAY
+    for kind, name in (("ham", ""), ("spam", ".Junk")):
+        for raw in example_mail(kind, range(60)):
+            one.deliver(raw, name, week_ago)
+    missed = one.deliver(with_verdict(MISSED_SPAM, 0.2), "", week_ago)
+    flagged = one.deliver(with_verdict(letter(1), 0.99), ".Junk", week_ago)
+    site.mailbox("two").deliver(letter(2), ".Junk")
+    site.mailbox("three").deliver(letter(3), ".Junk")
+    one.deliver(letter(4, sender=b"private@example.com"), ".Junk")
+    one.deliver(letter(5), ".Junk")
+    site.mailbox("spam")
+    site.train("--ham", site.write("given", [letter(6)]))
+    one.move(missed, ".Junk")
+    one.move(flagged, "")
+    one.deliver(with_verdict(letter(7), 0.01))
+    login = hop(b"192.0.2.1", b"ESMTPSA", comment=b"Authenticated sender: one@example.org")
+    site.mailbox("spam").deliver(login + forward(letter(8)))
+    site.serve()
+    site.send(HAM)
+    tell(site, letter(9))
+    site.train()
+    site.run("forget", "--user", "two@example.org", "--address", "private@example.com")
+    site.run("forget", "--source", site.mailbox("three").root, "--message-id", "5@example.net")
+    tell(site, letter(10))
+    yield site
+    site.stop()
+
+
+def tell(site, raw):
+    request = (
+        b"TELL SPAMC/1.5\r\nMessage-class: spam\r\nSet: local\r\nUser: one@example.org\r\n\r\n"
+    )
+    assert b"DidSet" in site.ask(request + raw)
+
+
+def released_samples(site):
+    command = [site.python, "-I", "-c", _RELEASED_LABELS, site.config]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return {sample: (label, packed) for sample, label, packed in map(str.split, lines)}
+
+
+def samples(site):
+    settings = load_settings(site.config)
+    with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
+        return {
+            each.seen.sample.hex(): (
+                ("spam" if each.seen.is_spam else "ham") if each.weight else "none",
+                store.samples.packed(each.seen.sample).hex(),
+            )
+            for each in derive_labels(store, settings.training)
+        }
+
+
+def test_the_model_and_every_sample_label_and_forgotten_entry_are_kept(old):
+    before, scores = released_samples(old), [old.score(raw) for raw in (HAM, SPAM, NEXT_SPAM)]
+    assert len(before) == 127
+    old.upgrade()
+    old.serve()
+    assert [old.score(raw) for raw in (HAM, SPAM, NEXT_SPAM)] == scores
+    assert old.send(SPAM).headers["X-Spam-Verdict"] == f"spam; model={scores[1]['model']}"
+    assert old.check("configuration", "model", "sources", "listeners")["failed"] == ""
+
+    old.mailbox("two").deliver(letter(12), ".Junk")
+    old.mailbox("three").deliver(letter(13), ".Junk")
+    old.mailbox("one").deliver(letter(14, sender=b"private@example.com"), ".Junk")
+    old.mailbox("one").deliver(letter(5), ".Spam")
+    old.train()
+    after = samples(old)
+    assert {sample: after[sample] for sample in before} == before
+    assert [after[sample][0] for sample in after.keys() - before.keys()] == ["spam"]  # the TELL
+    assert old.status()["ok"]
+    assert scores[0]["model"] in old.run("rollback").stdout
+
+
+def test_followers_take_the_model_that_the_release_has_shared(folder, released_python, store):
+    trainer = ReleasedSite(folder, released_python)
+    trainer.configure(sharing=store.settings("publish"))
+    model = trainer.learn_examples()
+    (folder / "follower").mkdir()
+    follower = Site(folder / "follower")
+    follower.configure(sharing=store.settings("follow"))
+    try:
+        follower.serve()
+        follower.await_log(f"reloaded: model={model}")
+    finally:
+        follower.stop()
