@@ -27,11 +27,13 @@ def port(request, site, postfix):
             None,
             ("after-queue", site.proxy_port),
             content_filter=f"to-spamd:[127.0.0.1]:{site.proxy_port}",
+            local_header_rewrite_clients="static:all",  # so XFORWARD calls every source LOCAL
         )
         return postfix.proxied_port
     postfix.start(
         site.port,
         non_smtpd_milters="$smtpd_milters",
+        smtpd_delay_open_until_valid_rcpt="no",  # SMTP mail gets its queue id as early as it can
         milter_protocol=2 if "2" in request.param else 6,
     )
     return postfix.port
@@ -45,6 +47,17 @@ def test_sendmail_and_a_network_are_exempt_and_smtp_from_loopback_is_not(postfix
         client.docmd("XCLIENT ADDR=198.51.100.7")
         client.ehlo()
         assert ours(postfix.deliver(forged, client)) == ["X-Spam-Verdict: unscored; reason=network"]
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "[UNAVAILABLE]"])
+@pytest.mark.parametrize("source_port", ["0", "[UNAVAILABLE]"])
+def test_no_smtp_client_passes_for_sendmail(postfix, port, address, source_port):
+    with postfix.connect(port) as client:
+        poses = f"XCLIENT NAME=localhost HELO=localhost ADDR={address} PORT={source_port}"
+        assert client.docmd(poses)[0] == 220
+        client.ehlo("localhost")
+        for _ in "12":  # the second follows a message that had a queue id
+            assert ours(postfix.deliver(SPAM, client))[-1].startswith("X-Spam-Verdict: spam;")
 
 
 def test_the_subject_of_spam_is_tagged_once(postfix, port):

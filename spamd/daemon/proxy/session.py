@@ -268,8 +268,6 @@ class ProxySession(Session, SMTP):
             client = [xforward.value_of(transaction.attributes, name) for name in names]
         queue_id, name, address = client
         recipients = tuple(transaction.recipients)
-        source = xforward.value_of(transaction.attributes, b"SOURCE")
-        is_local = source.upper() == "LOCAL" and not address
         sender = transaction.sender or ""
         return Envelope(
             queue_id,
@@ -278,7 +276,7 @@ class ProxySession(Session, SMTP):
             "",
             sender,
             recipients,
-            is_local=is_local,
+            is_local=xforward.is_local(transaction.attributes),
             is_relayed=not transaction.attributes,
         )
 

@@ -22,7 +22,7 @@ _FLAGS = (
     | sum(wire.NOT_SENT[event] for event in (wire.UNKNOWN, wire.DATA, wire.END_OF_HEADERS))
 )
 _LOCALHOST = ("127.0.0.1", "::1")
-"""Mail from sendmail(1) poses as from here, and from port 0, which no SMTP client has."""
+"""Mail from sendmail(1) poses as from here, and from port 0."""
 _USUAL_PACKET_BYTES = 128 << 10  # no mail server holds us to more, outside a message
 _HEAD = struct.Struct(">IB")  # the length and the command
 _MACROS, _HEADER, _SILENT_HEADERS = wire.MACROS, wire.HEADER, wire.NO_REPLY[wire.HEADER]
@@ -55,7 +55,7 @@ class MilterConnection:
         self._separator = b""
         self._handlers = _FIRST_HANDLERS
         self._replies: dict[int, bytes] = {}
-        self._paused = self._is_local = False
+        self._paused = self._has_local_address = False
         self._client_name = self._client_address = ""
         self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
         self._headers: list[bytes] = []  # a run of them is cheaper to take whole
@@ -163,7 +163,7 @@ class MilterConnection:
         self._client_name = text(name)
         # The family; then, unless that is U for unknown, a port and the address.
         self._client_address = text(rest[3:]).removeprefix("IPv6:")
-        self._is_local = rest[1:3] == b"\0\0" and self._client_address in _LOCALHOST
+        self._has_local_address = rest[1:3] == b"\0\0" and self._client_address in _LOCALHOST
 
     def _mail(self, payload: bytes) -> bytes | None:
         own_macros = self._macros.get(b"M", b"")
@@ -193,6 +193,9 @@ class MilterConnection:
         transaction.add_body(payload)
         self._paused = True
         macros = (*reversed(self._macros.values()), transaction.mail_macros)
+        # XCLIENT can claim any address and port. But only mail from sendmail(1) has its queue id
+        # as early as MAIL.
+        is_local = self._has_local_address and bool(macro(b"i", [transaction.mail_macros]))
         envelope = Envelope(
             macro(b"i", macros),
             self._client_name,
@@ -200,7 +203,7 @@ class MilterConnection:
             macro(b"{auth_authen}", macros),
             transaction.sender,
             tuple(transaction.recipients),
-            is_local=self._is_local,
+            is_local=is_local,
             has_more_recipients=transaction.has_more_recipients,
         )
         return Submission(transaction.take_message(), envelope, transaction.all_copies())
@@ -214,7 +217,7 @@ class MilterConnection:
     def _reuse(self, _: bytes) -> None:
         self._transaction = None
         self._macros = {}
-        self._is_local = False
+        self._has_local_address = False
         self._client_name = self._client_address = ""
 
     def _quit(self, _: bytes) -> Quit:

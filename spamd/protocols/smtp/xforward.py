@@ -36,6 +36,16 @@ def value_of(attributes: Attributes, name: bytes) -> str:
     return value.decode(errors="backslashreplace")
 
 
+def is_local(attributes: Attributes) -> bool:
+    """Whether the mail came from sendmail(1).
+
+    SOURCE is also LOCAL for Postfix's local_header_rewrite_clients, and XCLIENT can hide the
+    address of one. Its protocol is always known.
+    """
+    has_client = any(value_of(attributes, name) for name in (b"ADDR", b"PROTO"))
+    return value_of(attributes, b"SOURCE").upper() == "LOCAL" and not has_client
+
+
 def commands(attributes: Attributes, announced: Collection[bytes]) -> Iterator[bytes]:
     """The commands that pass on what a server has announced that it takes."""
     command = _COMMAND
