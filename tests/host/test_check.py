@@ -33,6 +33,37 @@ def test_a_probe_passes_each_listener_and_is_neither_delivered_nor_collected(sit
     assert "set proxy.position: after-queue" in site.check("postfix")["failed"]
 
 
+@pytest.mark.parametrize(
+    ("setting", "value", "is_refused"),
+    [
+        ("smtp_bind_address", "192.0.2.1", True),
+        ("smtp_bind_address", "0.0.0.0", False),
+        ("smtp_bind_address", "198.51.100.1", False),
+        ("inet_interfaces", "192.0.2.1", True),
+        ("inet_interfaces", "192.0.2.1, [::1]", True),
+        ("inet_interfaces", "192.0.2.1, localhost", False),
+        ("inet_interfaces", "127.0.0.2", False),
+        ("inet_interfaces", "all", False),
+    ],
+)
+def test_a_transport_that_binds_a_refused_address_is_named(
+    site, postfix, setting, value, is_refused
+):
+    clients = ["127.0.0.1", "198.51.100.1"]
+    site.listen("proxy", next_hop=f"127.0.0.1:{postfix.return_port}", clients=clients)
+    site.serve()
+    postfix.configure(None, ("after-queue", site.proxy_port), **{setting: value})
+    assert not site.check("postfix")["failed"]
+    postfix.tool("postconf", "-PX", "to-spamd/unix/smtp_bind_address")
+    failed = site.check("postfix")["failed"]
+    assert bool(failed) == is_refused
+    if is_refused:
+        assert f"connects from 192.0.2.1, because of {setting}" in failed
+        remedy = failed.partition("| run: ")[2].removesuffix(" && postfix reload")
+        subprocess.run(remedy, shell=True, check=True)
+        assert not site.check("postfix")["failed"]
+
+
 def test_no_model_is_named_with_what_is_missing(new_site):
     new_site.serve()
     failed = new_site.check()["failed"]

@@ -95,12 +95,13 @@ def test_client_and_parameters_reach_the_second_postfix(site, postfix, position)
         assert b"Original-Recipient: rfc822;First@example.org" in notice
         client.sendmail("", RECIPIENT, on_the_wire(SPAM))
         assert postfix.take().startswith(b"Return-Path: <>")
-    assert postfix.log().count("orig_client=mx.example.net[192.0.2.1]") == 2
+    postfix.await_log("orig_client=mx.example.net[192.0.2.1]", 2)
+    site.await_log("queued as", 2)
     lines = re.findall(r"(\w+): client=mx.example.net\[192.0.2.1\] .* queued as (\w+)", site.log())
     assert len(lines) == 2
     for first, second in lines:
         assert (first == "NOQUEUE") == (position == "before-queue")
-        assert f"{second}: message-id=" in postfix.log()
+        postfix.await_log(f"{second}: message-id=")
 
 
 @POSITIONS
@@ -131,6 +132,7 @@ def test_no_end_of_data_with_bare_cr_or_lf_makes_two_messages(site, postfix, pos
             client.send(b"To: a\r\n\r\nfirst" + form + second + b"\r\n.\r\n")
             assert client.getreply()[0] == 250
             assert re.search(rb"(?s)first.*DATA.*second", postfix.take())
+    postfix.await_log("message-id=", len(forms))
     assert postfix.log().count("message-id=") == len(forms)
 
 
@@ -145,6 +147,13 @@ def test_after_the_queue_rules_for_outgoing_mail_and_always_bcc_act_as_without_u
     postfix.await_log(": removed", 2)
     assert postfix.log().count("to=<archive@") == 1
     assert [path.read_bytes().endswith(HAM) for path in postfix.delivered()] == [True] * 61
+
+
+def test_after_the_queue_mail_passes_on_a_host_that_binds_an_address(site, postfix):
+    """The proxy refuses 127.0.0.2 here as it does a public address by default."""
+    start(site, postfix, "after-queue", {"clients": ["127.0.0.1"]}, smtp_bind_address="127.0.0.2")
+    with connect(postfix) as client:
+        assert ours(postfix.deliver(HAM, client)) == site.headers_for(HAM)
 
 
 def refusing_the_second(postfix, reply):

@@ -10,6 +10,7 @@ from functools import partial
 from spamd.config.addresses import unix_path
 from spamd.config.settings import Settings
 from spamd.daemon.proxy.loops import reaches
+from spamd.host.checks.binding import check_binding
 from spamd.host.checks.exemptions import check_vouching, check_without_clients
 from spamd.host.checks.finding import Finding, Installation
 from spamd.host.checks.listeners import connect
@@ -102,6 +103,7 @@ def _use_by(service: Service, postfix: Postfix, settings: Settings) -> Iterator[
             text = f"{service.name} has us as its {name}, which proxy.position does not say"
             yield Finding("failed", text, f"set proxy.position: {place}")
         yield _reach(proxy, postfix, transport)
+        yield from check_binding(settings.proxy, postfix, transport, target)
         if (
             transport is not service
             and postfix.value("smtp_send_xforward_command", transport) != "yes"
