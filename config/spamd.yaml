@@ -202,6 +202,14 @@ sharing:
   # itself. With null, the system's authorities are trusted. Takes a path or null.
   ca_file: null
 
+  # The PEM file of this host's client certificate. With TLS, the server asks for one unless it
+  # has `tls-auth-clients no`. Takes a path or null.
+  cert_file: null
+
+  # The PEM file of that certificate's unencrypted key. With null, cert_file holds both. Takes a
+  # path or null.
+  key_file: null
+
   # The key under which the model lies there. Takes a name without blanks.
   key: spamd:model
 
@@ -290,11 +298,21 @@ training:
     # for each source's own. Takes a path or null.
     password_file: null
 
+    # In place of password_file: the file that holds an OAuth 2 access token, for XOAUTH2. It
+    # takes {user} and {host} too. Takes a path or null.
+    token_file: null
+
+    # In place of token_file: the command that prints the token. It is split into words as a
+    # shell would, then {user} and {host} are filled in, and it runs without a shell. Takes a
+    # program with its arguments, as one text, or null.
+    token_command: null
+
     # The PEM file of the authority that signed the server's certificate, or of that certificate
     # itself. With null, the system's authorities are trusted. Takes a path or null.
     ca_file: null
 
-    # Give up on a server that is silent for this long. Takes a number of seconds above 0.
+    # Give up on a server or token_command that is silent for this long. Takes a number of
+    # seconds above 0.
     timeout: 60
 
   naive_bayes:

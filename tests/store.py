@@ -1,4 +1,4 @@
-"""A real Valkey or Redis on loopback, with TLS and a password."""
+"""A real Valkey or Redis on loopback, with TLS, client certificates and a password."""
 
 import shutil
 import subprocess
@@ -6,6 +6,7 @@ import subprocess
 from valkey import Valkey
 
 from bench.ports import free_port, is_listening
+from tests.certificates import make_certificates
 from tests.site import wait_for
 
 SERVER = shutil.which("valkey-server") or shutil.which("redis-server")
@@ -16,23 +17,17 @@ class Store:
     def __init__(self, folder):
         folder.mkdir()
         self.folder, self.port, self.process = folder, free_port(), None
-        self.certificate = folder / "certificate.pem"
         (folder / "password").write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
         (folder / "password").chmod(0o600)
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
-        names = "-subj /CN=store -addext subjectAltName=IP:127.0.0.1"
-        files = "-keyout key.pem -out certificate.pem"
-        subprocess.run(
-            f"{request} {names} {files}".split(), cwd=folder, check=True, capture_output=True
-        )
+        make_certificates(folder, "server", "client")
         self.start()
 
-    def start(self):
+    def start(self, *more):
         """It keeps nothing from one start to the next."""
-        options = f"--bind 127.0.0.1 --port 0 --tls-port {self.port} --tls-auth-clients no"
-        files = "--tls-cert-file certificate.pem --tls-key-file key.pem --logfile log"
+        options = f"--bind 127.0.0.1 --port 0 --tls-port {self.port} --logfile log"
+        files = "--tls-cert-file server.pem --tls-key-file server.key --tls-ca-cert-file ca.pem"
         command = [SERVER, *f"{options} {files}".split(), "--save", "", "--requirepass", PASSWORD]
-        self.process = subprocess.Popen(command, cwd=self.folder)
+        self.process = subprocess.Popen([*command, *more], cwd=self.folder)
         wait_for(lambda: is_listening(self.port), lambda: "the store")
 
     def stop(self):
@@ -44,10 +39,19 @@ class Store:
             "role": role,
             "url": f"rediss://127.0.0.1:{self.port}",
             "password_file": str(self.folder / "password"),
-            "ca_file": str(self.certificate),
+            "ca_file": str(self.folder / "ca.pem"),
+            "cert_file": str(self.folder / "client.pem"),
+            "key_file": str(self.folder / "client.key"),
         }
 
     def client(self):
         return Valkey(
-            "127.0.0.1", self.port, password=PASSWORD, ssl=True, ssl_ca_certs=self.certificate
+            "127.0.0.1",
+            self.port,
+            password=PASSWORD,
+            ssl=True,
+            # On Python 3.13, the library would refuse our authority.
+            ssl_cert_reqs="none",
+            ssl_certfile=self.folder / "client.pem",
+            ssl_keyfile=self.folder / "client.key",
         )

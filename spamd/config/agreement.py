@@ -21,6 +21,7 @@ def disagreements(settings: Settings) -> Iterator[Disagreement]:
     yield from _in_rejecting(settings)
     yield from _in_exempting(settings)
     yield from _in_sharing(settings)
+    yield from _in_imap(settings.training)
     yield from _in_training(settings.training, is_told=settings.spamc.tell)
 
 
@@ -91,8 +92,11 @@ def _in_sharing(settings: Settings) -> Iterator[Disagreement]:
         yield ("sharing.role", "sharing.url"), f"sharing.role is {sharing.role}, so set sharing.url"
     if sharing.url and not sharing.role:
         yield ("sharing.url", "sharing.role"), "sharing.url needs sharing.role: publish or follow"
-    if sharing.ca_file and sharing.url and not sharing.is_encrypted:
-        yield ("sharing.ca_file",), "sharing.ca_file has no effect without TLS; write rediss://"
+    for name in ("ca_file", "cert_file"):
+        if getattr(sharing, name) and sharing.url and not sharing.is_encrypted:
+            yield (f"sharing.{name}",), f"sharing.{name} has no effect without TLS; write rediss://"
+    if sharing.key_file and not sharing.cert_file:
+        yield ("sharing.key_file", "sharing.cert_file"), "sharing.key_file needs sharing.cert_file"
     for name, is_set in (
         ("training.collect", training.collect),
         ("spamc.tell", settings.spamc.tell),
@@ -101,11 +105,21 @@ def _in_sharing(settings: Settings) -> Iterator[Disagreement]:
             yield (name,), f"{name} has no effect on a host that follows, since it does not train"
 
 
-def _in_training(training: Training, *, is_told: bool) -> Iterator[Disagreement]:
+def _in_imap(training: Training) -> Iterator[Disagreement]:
+    ways = ("password_file", "token_file", "token_command")
+    chosen = tuple(f"training.imap.{way}" for way in ways if getattr(training.imap, way))
+    if len(chosen) > 1:
+        yield chosen, f"{' and '.join(chosen)} exclude each other; keep one"
     for name in ("spam", "ham", "reports"):
-        if any(map(imap_source, getattr(training, name))) and not training.imap.password_file:
-            fault = f"training.{name} has an IMAP source, so set training.imap.password_file"
-            yield (f"training.{name}", "training.imap.password_file"), fault
+        if any(map(imap_source, getattr(training, name))) and not chosen:
+            fault = (
+                f"training.{name} has an IMAP source, so set training.imap.password_file, "
+                "token_file or token_command"
+            )
+            yield (f"training.{name}", *(f"training.imap.{way}" for way in ways)), fault
+
+
+def _in_training(training: Training, *, is_told: bool) -> Iterator[Disagreement]:
     for source in set(training.spam) & set(training.ham):
         imap = imap_source(source)
         if (imap and imap[1]) or source.rstrip("/").endswith(("/cur", "/new")):

@@ -308,6 +308,23 @@ class Sharing(Section, frozen=True):
         PathName | None, about("The file that holds its password.", "a path or null", path=True)
     ] = None
     ca_file: CaFile = None
+    cert_file: Annotated[
+        PathName | None,
+        about(
+            "The PEM file of this host's client certificate. With TLS, the server asks for one "
+            "unless it has `tls-auth-clients no`.",
+            "a path or null",
+            path=True,
+        ),
+    ] = None
+    key_file: Annotated[
+        PathName | None,
+        about(
+            "The PEM file of that certificate's unencrypted key. With null, cert_file holds both.",
+            "a path or null",
+            path=True,
+        ),
+    ] = None
     key: Annotated[
         Annotated[str, Meta(pattern=r"^[!-~]{1,200}\Z")],
         about("The key under which the model lies there.", "a name without blanks"),

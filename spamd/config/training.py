@@ -22,6 +22,7 @@ from spamd.config.kinds import (
     Tag,
     about,
 )
+from spamd.config.passwords import check_command
 
 
 class NaiveBayes(Section, frozen=True):
@@ -63,9 +64,28 @@ class Imap(Section, frozen=True):
             path=True,
         ),
     ] = None
+    token_file: Annotated[
+        PathName | None,
+        about(
+            "In place of password_file: the file that holds an OAuth 2 access token, for XOAUTH2. "
+            "It takes {user} and {host} too.",
+            "a path or null",
+            path=True,
+        ),
+    ] = None
+    token_command: Annotated[
+        Annotated[str, Meta(pattern=r"^[^\0]+\Z")] | None,
+        about(
+            "In place of token_file: the command that prints the token. It is split into words "
+            "as a shell would, then {user} and {host} are filled in, and it runs without a shell.",
+            "a program with its arguments, as one text, or null",
+            check=check_command,
+        ),
+    ] = None
     ca_file: CaFile = None
     timeout: Annotated[
-        Seconds, about("Give up on a server that is silent for this long.", SECONDS)
+        Seconds,
+        about("Give up on a server or token_command that is silent for this long.", SECONDS),
     ] = 60
 
 

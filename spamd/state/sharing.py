@@ -1,6 +1,9 @@
 """The model in Valkey or Redis, where the trainer puts it for the daemons of other hosts."""
 
 import os
+import re
+import socket
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +12,19 @@ from typing import IO, Any
 
 import zstandard
 from msgspec import Struct
-from valkey import Valkey, ValkeyError
+from valkey import Connection, Valkey, ValkeyError
 
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model
 from spamd.config.passwords import PasswordError, read_password
 from spamd.config.settings import Sharing
+from spamd.config.tls import TlsFileError, client_context
 
 FORMAT_VERSION = b"1"
 _CONNECT_SECONDS = 2
 _SILENT_SECONDS = 10
 _BLOCK_BYTES = 1 << 20
+_TURNED_AWAY = re.compile(r"alert|reset by peer|Broken pipe|closed by server|EOF occurred")
+"""A server that refuses a TLS client says why, but its hanging up often overtakes that."""
 
 
 class SharingError(Exception):
@@ -30,6 +36,18 @@ class Offer(Struct, frozen=True):
     """Its id. None if the trainer has withdrawn its model."""
     stamp: bytes
     """Changes whenever the trainer writes, even if it writes the same model."""
+
+
+class _TlsConnection(Connection):
+    """The library's own class takes no context."""
+
+    def __init__(self, context: ssl.SSLContext, **options: Any) -> None:
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+        self._context = context
+
+    def _connect(self) -> socket.socket:
+        with super()._connect() as plain:  # type: ignore[no-untyped-call]
+            return self._context.wrap_socket(plain, server_hostname=self.host)
 
 
 class SharedModel:
@@ -81,20 +99,38 @@ class SharedModel:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
+        is_first_use = not self._client
         try:
             self._client = self._client or self._connect()
             yield self._client
-        except (ValkeyError, PasswordError, OSError, ValueError) as error:
-            self._client = None  # the next one reads the password again
-            raise SharingError(f"{self.settings.url}: {str(error).rstrip('.')}") from None
+        except (ValkeyError, PasswordError, TlsFileError, OSError, ValueError) as error:
+            self._client = None  # the next one reads the password and the certificates again
+            cause = str(error).rstrip(".")
+            if is_first_use and self.settings.is_encrypted and _TURNED_AWAY.search(cause):
+                cause = f"{self._about_our_certificate()} ({cause})"
+            raise SharingError(f"{self.settings.url}: {cause}") from None
+
+    def _about_our_certificate(self) -> str:
+        if self.settings.cert_file:
+            return (
+                "the server hung up, as it does if sharing.cert_file has expired or is not signed "
+                "by the authority in its tls-ca-cert-file"
+            )
+        return (
+            "the server hung up, as it does if it wants a client certificate; set "
+            "sharing.cert_file and key_file, or give the server `tls-auth-clients no`"
+        )
 
     def _connect(self) -> Valkey:
         settings = self.settings
-        tls = {"ssl_ca_certs": settings.ca_file, "ssl_check_hostname": True}
+        tls: dict[str, Any] = {}
+        if settings.is_encrypted:
+            context = client_context(settings.ca_file, settings.cert_file, settings.key_file)
+            tls = {"connection_class": _TlsConnection, "context": context}
         return Valkey.from_url(
             settings.url or "",
             password=settings.password_file and read_password(settings.password_file),
             socket_connect_timeout=_CONNECT_SECONDS,
             socket_timeout=_SILENT_SECONDS,
-            **(tls if settings.is_encrypted else {}),
+            **tls,
         )

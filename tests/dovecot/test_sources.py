@@ -1,6 +1,8 @@
 """What real Dovecot writes to disk, and serves over IMAP."""
 
+import re
 import socket
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +10,7 @@ from spamd.config.mailboxes import imap_source
 from spamd.config.training import Imap
 from spamd.demo.examples import example_mail
 from spamd.training.sources import imap
-from spamd.training.sources.folder import Origin
+from spamd.training.sources.folder import Origin, SourceError
 from tests.site import HAM, SPAM
 from tests.training.mail import letter
 
@@ -44,7 +46,7 @@ def over_imap(site, dovecot, **training):
 @pytest.mark.parametrize("layout", ["maildir++", "fs"])
 @pytest.mark.parametrize("junk", ["", "/Junk", "/.Junk"])
 def test_both_maildir_layouts(new_site, dovecot, layout, junk):
-    dovecot.start(f"maildir:~/Maildir:LAYOUT={layout}")
+    dovecot.start(layout=layout)
     fill_folders(dovecot, FOLDERS)
     new_site.configure(
         training={"spam": [f"vmail/*/*/Maildir{junk}"], "ham": ["vmail/*/*/Maildir"]}
@@ -55,7 +57,7 @@ def test_both_maildir_layouts(new_site, dovecot, layout, junk):
 
 
 def test_mboxes_and_a_move_between_them(new_site, dovecot):
-    dovecot.start("mbox:~/mail")
+    dovecot.start("mbox", "~/mail")
     fill_folders(dovecot, ["INBOX", "Archive/2026", "Junk", "Trash", "Sent"])
     new_site.configure(training={"spam": ["vmail/*/*/mail/Junk"], "ham": ["vmail/*/*/mail"]})
     assert "1 spam and 2 ham" in new_site.run("train").stdout
@@ -71,7 +73,7 @@ def test_mboxes_and_a_move_between_them(new_site, dovecot):
 
 @pytest.mark.parametrize("compression", ["gz", "bz2", "zstd", "lz4"])
 def test_compressed_files_give_the_same_sample(new_site, dovecot, compression):
-    dovecot.start(plugin=f"zlib_save = {compression}")
+    dovecot.start(compression=compression)
     dovecot.fill("one", "INBOX", [LONG_HAM])
     (stored,) = dovecot.mail.glob("*/*/Maildir/[cn][ue][rw]/*")
     assert stored.stat().st_size < len(LONG_HAM) / 2
@@ -82,7 +84,7 @@ def test_compressed_files_give_the_same_sample(new_site, dovecot, compression):
 
 @pytest.mark.parametrize("store", ["sdbox", "mdbox"])
 def test_dbox_is_not_read_and_imap_is_suggested(new_site, dovecot, store):
-    dovecot.start(f"{store}:~/{store}")
+    dovecot.start(store, f"~/{store}")
     dovecot.fill("one", "INBOX", [HAM])
     new_site.configure(training={"ham": [f"vmail/*/*/{store}"]})
     done = new_site.run("train", status=1)
@@ -152,6 +154,57 @@ def test_a_large_imap_folder_is_listed_in_pieces(dovecot, monkeypatch):
     listing = imap.ImapFolder(Origin("", "ham", "", ""), connections, account, "INBOX").listing()
     connections.close()
     assert [int(key.split(b":")[1]) for key in listing] == [1, 2, 3, 7, 8, 9, 10, 11]
+
+
+def test_folder_names_that_the_server_does_not_quote(new_site, dovecot):
+    dovecot.start()
+    fill_folders(dovecot, ["INBOX", "[old", "a]b[c", "[a]", "NIL", "007", 'a "b" [c', "Junk/[x"])
+    over_imap(new_site, dovecot)
+    assert "1 spam and 7 ham" in new_site.run("train").stdout
+
+
+def stored_files(dovecot):
+    """Those of the inbox, by UID."""
+    (inbox,) = dovecot.mail.glob("*/one/Maildir")
+    lines = (inbox / "dovecot-uidlist").read_text().splitlines()[1:]
+    names = {int(line.split()[0]): line.partition(" :")[2] for line in lines}
+    return {uid: next(inbox.glob(f"[cn][ue][rw]/{name}*")) for uid, name in names.items()}
+
+
+@pytest.mark.parametrize("reaction", ["disconnect-immediately", "disconnect-after", "no-after"])
+def test_an_unreadable_message_is_named_and_the_rest_is_read(new_site, dovecot, reaction):
+    dovecot.start(more=f"imap_fetch_failure = {reaction}")
+    dovecot.fill("one", "INBOX", example_mail("ham", range(9)))
+    dovecot.fill("one", "Junk", [SPAM])
+    files = stored_files(dovecot)
+    for uid in (1, 5):
+        files[uid].chmod(0)
+    over_imap(new_site, dovecot)
+    for _ in "12":
+        done = new_site.run("train")
+        assert "1 spam and 7 ham" in done.stdout
+        named = re.findall(r"INBOX;UID=(\d+): skipped: the server cannot read it", done.stderr)
+        assert sorted(named) == ["1", "5"]
+    for path in files.values():
+        path.chmod(0o600)
+    assert new_site.summary(new_site.run("train"))["new"] == 2
+
+
+def test_a_heap_of_unreadable_mail_costs_few_logins_and_keeps_no_new_mail_out(dovecot, monkeypatch):
+    dovecot.start()
+    dovecot.fill("one", "INBOX", example_mail("ham", range(40)))
+    for uid, path in stored_files(dovecot).items():
+        path.chmod(0o600 if uid == 40 else 0)
+    monkeypatch.setattr(imap, "_MAX_UNREADABLE", 3)
+    account, _ = imap_source(dovecot.url("one"))
+    with closing(imap.Connections(Imap(**dovecot.imap_settings()))) as connections:
+        folder = imap.ImapFolder(Origin("", "ham", "", ""), connections, account, "INBOX")
+        reading = folder.read(list(folder.listing().values()), 1 << 20)
+        assert next(reading)[1].name == ";UID=40"
+        with pytest.raises(SourceError, match="cannot read 3 of its messages"):
+            list(reading)
+        assert folder.listing()
+    assert dovecot.log().count("Login:") < 20
 
 
 @pytest.mark.parametrize("scheme", ["imaps", "imap"])

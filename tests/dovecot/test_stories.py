@@ -93,6 +93,7 @@ def test_a_missed_spam_and_a_false_positive_are_corrected_by_moving_them(office,
     office.move(MISSED_SPAM, "INBOX", "Junk")
     assert site.summary(office.train())["relabelled"] == 1
     assert office.arrives_in(NEXT_SPAM) == "Junk"
+    assert list(dovecot.subscribed("one")) == ["Junk"]
 
     assert office.arrives_in(newsletter(0)) == "Junk"
     assert "Nothing has changed" in office.train().stdout

@@ -73,7 +73,8 @@ def _daemon_needs(installation: Installation, daemon: User) -> Iterator[Need]:
         yield installation.config_file, os.R_OK, readable
     yield model_path(model_folder(settings)), os.R_OK, readable
     sharing = settings.sharing
-    for name in (sharing.password_file, sharing.ca_file) if sharing.role == "follow" else ():
+    files = (sharing.password_file, sharing.ca_file, sharing.cert_file, sharing.key_file)
+    for name in files if sharing.role == "follow" else ():
         if name:
             yield Path(name), os.R_OK, readable
     own = daemon_folder(settings.state_dir)
@@ -91,13 +92,15 @@ def _lacks(role: str, user: User, needs: list[Need]) -> Iterator[Finding]:
 def _leaks(installation: Installation, daemon: User | None) -> Iterator[Finding]:
     """`daemon` is None if it has no user of its own."""
     settings = installation.settings
-    pattern = glob.escape(settings.training.imap.password_file or "")
+    imap, sharing = settings.training.imap, settings.sharing
+    pattern = glob.escape(imap.password_file or imap.token_file or "")
     secrets = [
         database_path(settings.state_dir),
         *map(Path, glob.glob(re.sub(r"\{(user|host)\}", "*", pattern))),
     ]
-    if settings.sharing.role == "publish" and settings.sharing.password_file:
-        secrets.append(Path(settings.sharing.password_file))
+    if sharing.role == "publish":
+        names = (sharing.password_file, sharing.key_file or sharing.cert_file)
+        secrets += [Path(name) for name in names if name]
     if not daemon:
         for path in (each for each in secrets if each.exists() and each.stat().st_mode & 0o004):
             yield Finding(

@@ -26,7 +26,7 @@ def look_in_store(sharing: Sharing, expected: str | None) -> Finding:
         with file_in_memory("spamd-model") as file:
             found = store.download(file)
     except SharingError as error:
-        remedy = "start the server, or correct sharing.url, password_file or ca_file"
+        remedy = "start the server, or correct the settings under sharing"
         return Finding("failed", str(error), remedy)
     except ModelError as error:
         return Finding("failed", f"the model in {sharing.url} {error}", publish)

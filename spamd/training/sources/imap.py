@@ -1,4 +1,4 @@
-"""IMAP folders, over verified TLS. They are only ever examined, and mail only peeked at."""
+"""IMAP folders. They are only ever examined, and mail only peeked at."""
 
 import imaplib
 import ssl
@@ -10,9 +10,9 @@ from typing import Any
 from imapclient import IMAPClient
 
 from spamd.config.mailboxes import Account
-from spamd.config.passwords import PasswordError, read_password
 from spamd.config.training import Imap
 from spamd.training.sources.folder import Origin, SourceError
+from spamd.training.sources.imap_login import log_in
 from spamd.training.sources.names import FolderNames, Kind
 from spamd.training.sources.paths import Skip
 from spamd.training.sources.reading import Message
@@ -20,12 +20,16 @@ from spamd.training.sources.reading import Message
 _UIDS_A_SEARCH = 50_000  # imaplib refuses a line of over 1,000,000 bytes
 _UIDS_A_FETCH = 500
 _BYTES_A_FETCH = 16 << 20
+_MAX_UNREADABLE = 100  # in a folder; each costs a login
+_FETCH_FAILURES = (imaplib.IMAP4.error, ConnectionError, ssl.SSLEOFError)
 _SPECIAL_USE: dict[bytes, Kind] = {
     b"\\junk": "junk",
     **dict.fromkeys(b"\\trash \\drafts \\sent \\all \\flagged \\important".split(), "ignored"),
 }
 _NO_MAIL = frozenset((b"\\noselect", b"\\nonexistent"))
 _NOT_OWN = slice(1, None)  # of NAMESPACE's three lists: other users' folders, and shared ones
+_Fetched = tuple[str, dict[bytes, Any] | None]
+"""A handle and its data, or None if the server cannot read that message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,7 @@ class Connections:
             self._open = None
             with suppress(OSError, imaplib.IMAP4.error):
                 client.logout()
+            client.socket().close()  # a server that has hung up takes no LOGOUT
 
     @contextmanager
     def client(self, account: Account) -> Iterator[IMAPClient]:
@@ -62,9 +67,9 @@ class Connections:
         try:
             if not (self._open and self._open[0] == account):
                 self.close()
-                self._open = account, self._connect(account)
+                self._open = account, log_in(account, self._settings)
             yield self._open[1]
-        except (OSError, ValueError, imaplib.IMAP4.error) as error:
+        except (OSError, ValueError, imaplib.IMAP4.error, SourceError) as error:
             cause = self._cause(error)
             if not self._open or isinstance(error, OSError | imaplib.IMAP4.abort):
                 self._faults[account], self._open = cause, None
@@ -85,36 +90,6 @@ class Connections:
             if flags.isdisjoint(_NO_MAIL):
                 folders.append(RemoteFolder(name, levels, use, name.startswith(shared)))
         return folders
-
-    def _connect(self, account: Account) -> IMAPClient:
-        password = self._password(account)
-        try:
-            context = ssl.create_default_context(cafile=self._settings.ca_file)
-        except OSError as error:
-            raise SourceError(f"{self._settings.ca_file}: {error.strerror}") from None
-        client = IMAPClient(
-            account.host,
-            account.port,
-            ssl=not account.starttls,
-            ssl_context=context,
-            timeout=self._settings.timeout,
-        )
-        if account.starttls:
-            client.starttls(context)
-        if client.has_capability("AUTH=PLAIN"):  # LOGIN can carry only ASCII
-            client.plain_login(account.login, password)
-        else:
-            client.login(account.login, password)
-        return client
-
-    def _password(self, account: Account) -> str:
-        name = self._settings.password_file or ""
-        try:
-            return read_password(
-                name.replace("{user}", account.login).replace("{host}", account.host)
-            )
-        except PasswordError as error:
-            raise SourceError(str(error)) from None
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):
@@ -150,31 +125,67 @@ class ImapFolder:
         return {handle.encode(): handle for handle in handles}
 
     def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
-        with self._examined() as (client, state):
-            described = _describe(client, state, handles)
-            return {handle: data[b"INTERNALDATE"].timestamp() for handle, _, data in described}
+        return {
+            handle: data[b"INTERNALDATE"].timestamp()
+            for batch in _in_batches(handles)
+            for handle, data in self._fetch(batch, ["INTERNALDATE"])
+            if data and data.get(b"INTERNALDATE")
+        }
 
     def read(self, handles: Sequence[str], max_bytes: int) -> Iterator[tuple[str, Message | Skip]]:
-        with self._examined() as (client, state):
-            batch: dict[int, tuple[str, dict[bytes, Any]]] = {}
-            size = 0
-            for handle, uid, data in _describe(client, state, handles):
-                batch[uid] = handle, data
-                size += data[b"RFC822.SIZE"]
-                if size > _BYTES_A_FETCH or len(batch) == _UIDS_A_FETCH:
-                    yield from self._peek(client, batch, max_bytes)
-                    batch, size = {}, 0
-            yield from self._peek(client, batch, max_bytes)
+        """The newest come first, so that no heap of unreadable mail keeps new mail out."""
+        unreadable = 0
+        for batch in _in_batches(sorted(handles, key=_uid, reverse=True)):
+            for handle, data in self._peek(batch, max_bytes):
+                name = f"{self.origin.location};UID={_uid(handle)}"
+                if data is None:
+                    yield handle, Skip(name, "the server cannot read it", is_failure=True)
+                    unreadable += 1
+                    if unreadable == _MAX_UNREADABLE:
+                        raise SourceError(
+                            f"the server cannot read {unreadable} of its messages, so older ones "
+                            "were not tried; see the server's log"
+                        )
+                elif raw := data.get(b"BODY[]<0>"):  # or it has been expunged meanwhile
+                    arrived, is_unread = data[b"INTERNALDATE"], b"\\Seen" not in data[b"FLAGS"]
+                    yield handle, Message(name, raw, 1.0, arrived.timestamp(), is_unread)
 
-    def _peek(
-        self, client: IMAPClient, batch: dict[int, tuple[str, dict[bytes, Any]]], max_bytes: int
-    ) -> Iterator[tuple[str, Message | Skip]]:
-        bodies = client.fetch(list(batch), [f"BODY.PEEK[]<0.{max_bytes}>"])
-        for uid, (handle, data) in batch.items():
-            name = f"{self.origin.location};UID={uid}"
-            if raw := bodies.get(uid, {}).get(b"BODY[]<0>"):  # or it has been expunged meanwhile
-                arrived, is_unread = data[b"INTERNALDATE"], b"\\Seen" not in data[b"FLAGS"]
-                yield handle, Message(name, raw, 1.0, arrived.timestamp(), is_unread)
+    def _peek(self, handles: Sequence[str], max_bytes: int) -> Iterator[_Fetched]:
+        """Asks for the sizes first, so as to hold only _BYTES_A_FETCH of mail at a time."""
+        items = ["FLAGS", "INTERNALDATE", f"BODY.PEEK[]<0.{max_bytes}>"]
+        batch, size = [], 0
+        for handle, data in self._fetch(handles, ["RFC822.SIZE"]):
+            if data is None:
+                yield handle, None
+                continue
+            batch.append(handle)
+            size += data.get(b"RFC822.SIZE") or 0
+            if size > _BYTES_A_FETCH:
+                yield from self._fetch(batch, items)
+                batch, size = [], 0
+        yield from self._fetch(batch, items)
+
+    def _fetch(self, handles: Sequence[str], items: list[str]) -> Iterator[_Fetched]:
+        """At a message that it cannot read, a server hangs up or fails the whole command.
+
+        Each half of the handles is then tried on a new connection, until that message is alone.
+        """
+        if not handles:
+            return
+        with self._examined() as (client, state):
+            valid = [each for each in handles if each.startswith(f"{state[b'UIDVALIDITY']}:")]
+            try:
+                found = client.fetch([_uid(each) for each in valid], items)
+            except _FETCH_FAILURES:
+                found = None
+                self.connections.close()
+        if found is not None:
+            yield from ((each, found[_uid(each)]) for each in valid if _uid(each) in found)
+        elif len(valid) == 1:
+            yield valid[0], None
+        else:
+            yield from self._fetch(valid[: len(valid) // 2], items)
+            yield from self._fetch(valid[len(valid) // 2 :], items)
 
     @contextmanager
     def _examined(self) -> Iterator[tuple[IMAPClient, dict[bytes, Any]]]:
@@ -182,15 +193,10 @@ class ImapFolder:
             yield client, client.select_folder(self.name, readonly=True)
 
 
-def _describe(
-    client: IMAPClient, state: dict[bytes, Any], handles: Sequence[str]
-) -> Iterator[tuple[str, int, dict[bytes, Any]]]:
-    """Size, flags and time of arrival, for the handles that are still valid."""
-    prefix = f"{state[b'UIDVALIDITY']}:"
-    uids = [int(handle.removeprefix(prefix)) for handle in handles if handle.startswith(prefix)]
-    for start in range(0, len(uids), _UIDS_A_FETCH):
-        wanted = uids[start : start + _UIDS_A_FETCH]
-        found = client.fetch(wanted, ["RFC822.SIZE", "FLAGS", "INTERNALDATE"])
-        for uid in wanted:
-            if found.get(uid, {}).get(b"INTERNALDATE"):
-                yield f"{prefix}{uid}", uid, found[uid]
+def _uid(handle: str) -> int:
+    return int(handle.partition(":")[2])
+
+
+def _in_batches(handles: Sequence[str]) -> Iterator[Sequence[str]]:
+    for start in range(0, len(handles), _UIDS_A_FETCH):
+        yield handles[start : start + _UIDS_A_FETCH]
