@@ -10,18 +10,14 @@ from spamd.cli.terminal import PROGRAM, CommandError, add_config_option
 from spamd.config.load import SYSTEM_FILE, find_config, load_settings
 from spamd.config.settings import Settings
 from spamd.host.checks.postfix import lacking_us
+from spamd.host.dovecot import Dovecot, find_dovecot
+from spamd.host.filing import SCRIPT, SETTINGS_FILE, dovecot_settings, junk_name, sieve_rule
 from spamd.host.mail_store import MailStore, find_mail_store
 from spamd.host.postfix import Postfix, find_postfix
 from spamd.host.proposal import Proposal, as_yaml, propose
 from spamd.host.units import DAEMON_UNIT, SOCKET_UNITS, TIMER_UNIT, is_service
 from spamd.mail.printable import printable
 
-_SIEVE_RULE = """\
-require ["fileinto", "mailbox"];
-if header :matches "X-Spam-Verdict" "spam;*" {{
-    fileinto :create "{}";
-    stop;
-}}"""
 Step = tuple[str, list[str]]
 """What it is for, and its commands."""
 
@@ -33,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path = (find_config(arguments.config) or SYSTEM_FILE).absolute()
-    postfix = find_postfix()
-    store = find_mail_store(postfix)
+    postfix, dovecot = find_postfix(), find_dovecot()
+    store = find_mail_store(postfix, dovecot)
     # Anybody but root gets a folder that they can write.
     state_dir = load_settings(None).state_dir if os.geteuid() else None
     proposal = propose(postfix, store, is_service=is_service(path), state_dir=state_dir)
@@ -49,16 +45,23 @@ def run(arguments: argparse.Namespace) -> int:
     print("\nThe remaining steps:")
     for number, (purpose, commands) in enumerate(_steps(path, settings, postfix, proposal), 1):
         print(f"\n{number}. {purpose}", *(f"     {printable(each)}" for each in commands), sep="\n")
-    if proposal.has_junk or proposal.needs_imap:
-        loaded = "" if store.has_sieve else " Its sieve plugin is not enabled yet."
-        print(f"\nTo file spam, give Dovecot this rule, as postfix.md shows.{loaded}\n")
-        names = store.junk_names
-        print(
-            _SIEVE_RULE.format(
-                printable(store.prefix + ("Junk" if "Junk" in names or not names else names[0]))
-            )
-        )
+    if dovecot:
+        print(*map(printable, _filing(dovecot, proposal)), sep="\n")
+    elif proposal.has_junk:
+        print("\nTo file spam, deliver through Dovecot with a Sieve rule, as postfix.md shows.")
     return 0
+
+
+def _filing(dovecot: Dovecot, proposal: Proposal) -> list[str]:
+    junk = junk_name(dovecot, proposal.junk_folders())
+    return f"""
+To file spam, Postfix must deliver through Dovecot. Save this as {SCRIPT}:
+
+{sieve_rule(dovecot, junk)}
+Save this, which is for Dovecot {dovecot.version}, as {SETTINGS_FILE}:
+
+{dovecot_settings(dovecot, junk)}
+Then run: sievec {SCRIPT} && doveadm reload""".splitlines()
 
 
 def _write(path: Path, text: str) -> bool:

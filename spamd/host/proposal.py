@@ -3,6 +3,7 @@
 import json
 import os
 import textwrap
+from collections import Counter
 from dataclasses import dataclass
 
 from spamd.config.addresses import unix_path
@@ -13,7 +14,7 @@ from spamd.host.mail_store import MailStore
 from spamd.host.postfix import Postfix
 from spamd.host.programs import find_program
 from spamd.host.units import SOCKET_UNITS
-from spamd.training.sources.names import FolderNames
+from spamd.training.sources.names import FolderNames, levels_on_disk
 
 _UNIX_MILTER, _, _SPAMC = SOCKET_UNITS
 
@@ -34,6 +35,13 @@ class Proposal:
     @property
     def has_junk(self) -> bool:
         return any(each.folders for each in self.holdings if each.role == "spam")
+
+    def junk_folders(self) -> Counter[str]:
+        """How many users have a Junk folder of each name."""
+        names = FolderNames(self.training.junk_names)
+        found = (each for held in self.holdings if held.role == "spam" for each in held.folders)
+        levels = (levels_on_disk(os.path.basename(folder)) for folder in found)
+        return Counter(each[0] for each in levels if len(each) == 1 and names.kind(each) == "junk")
 
     @property
     def lacks_ham(self) -> bool:
