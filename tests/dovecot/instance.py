@@ -126,6 +126,38 @@ oauth2 {{
 }}
 """,
 }
+_IMAPSIEVE = {
+    "2.3": """\
+protocol imap {{
+  mail_plugins = $mail_plugins imap_sieve
+}}
+plugin {{
+  sieve_plugins = sieve_imapsieve sieve_extprograms
+  sieve_global_extensions = +vnd.dovecot.pipe +vnd.dovecot.environment
+  sieve_pipe_bin_dir = {script.parent}
+  imapsieve_mailbox1_name = Junk
+  imapsieve_mailbox1_causes = COPY
+  imapsieve_mailbox1_before = file:{script}
+}}
+""",
+    "2.4": """\
+protocol imap {{
+  mail_plugins {{
+    imap_sieve = yes
+  }}
+}}
+sieve_plugins = sieve_imapsieve sieve_extprograms
+sieve_global_extensions = vnd.dovecot.pipe vnd.dovecot.environment
+sieve_pipe_bin_dir = {script.parent}
+mailbox Junk {{
+  sieve_script learn {{
+    type = before
+    cause = copy
+    path = {script}
+  }}
+}}
+""",
+}
 _OLD_OAUTH2 = """\
 introspection_mode = local
 username_attribute = sub
@@ -189,6 +221,10 @@ class Dovecot:
         (keys / "default").write_bytes(base64.b64encode(_TOKEN_KEY))
         (self.folder / "oauth2").write_text(_OLD_OAUTH2.format(folder=self.folder))
         self.start(more=_TOKENS[VERSION].format(folder=self.folder))
+
+    def start_with_imapsieve(self, script):
+        """It runs on what users move to Junk, and may pipe to the programs beside it."""
+        self.start(more=_IMAPSIEVE[VERSION].format(script=script))
 
     def stop(self):
         if self._process:

@@ -11,6 +11,7 @@ import pytest
 
 from bench.ports import free_port, is_listening
 from spamd.filtering.filter import MAX_DELETIONS
+from tests.dovecot.instance import PREAMBLE, VERSION
 from tests.postfix.instance import RECIPIENT, SENDER
 from tests.site import (
     AWKWARD_HAM,
@@ -226,7 +227,8 @@ def test_documented_sieve_rule_files_only_spam(site, postfix):
     postfix.start(site.port)
     home = postfix.folder / "mail"
     shutil.copy(ROOT / "config/junk.sieve", home)
-    (home / "dovecot.conf").write_text(f"mail_location = maildir:{home}/Maildir\nssl = no\n")
+    location = {"2.3": "mail_location = maildir:", "2.4": "mail_driver = maildir\nmail_path = "}
+    (home / "dovecot.conf").write_text(f"{PREAMBLE}{location[VERSION]}{home}/Maildir\nssl = no\n")
     for raw, box in ((SPAM, "Junk"), (HAM, "INBOX")):
         (home / "message").write_bytes(postfix.deliver(raw))
         command = ["sieve-test", "-c", home / "dovecot.conf", home / "junk.sieve", home / "message"]
