@@ -111,8 +111,8 @@ thresholds:
   tag: 0.95
 
   # Mail with at least this probability is refused. With null, none is. Look at the
-  # probabilities of your own ham before you choose a value. Takes a number from 0 to 1, or null
-  # for never.
+  # probabilities of your own ham before you choose a value. Takes a number from 0.9 to 1, or
+  # null for never.
   reject: null
 
   # Reject thresholds of their own for some recipients. An address outranks its domain. Takes
@@ -165,8 +165,8 @@ scan:
   # to 1024.
   limit_mib: 64
 
-  # Scoring that takes more processor time than this is a fault. Takes a number of seconds above
-  # 0.
+  # A message that takes more processor time than this is read more simply. Takes a number of
+  # seconds above 0.
   timeout: 10
 
   # If scoring fails, pass the mail marked as unscored, or answer 451 so that the sender tries
@@ -264,7 +264,8 @@ training:
   max_age_days: 180
 
   # This many of the newest spam, and as many ham, do not expire, so that a quiet site keeps a
-  # good model. It counts as min_samples at the least. Takes a whole number, 0 or more.
+  # good model. It counts as min_samples at the least. Ham that its user has deleted expires all
+  # the same. Takes a whole number, 0 or more.
   keep_newest: 1000
 
   # The most samples that a model is fitted to. The newest are kept. Takes a whole number from 2

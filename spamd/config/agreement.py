@@ -5,7 +5,7 @@ from ipaddress import ip_network
 
 from spamd.config.addresses import is_loopback, unix_path
 from spamd.config.mailboxes import imap_source
-from spamd.config.settings import LISTENERS, METHODS, Settings
+from spamd.config.settings import LISTENERS, LOWEST_REJECT, METHODS, Settings
 from spamd.config.training import Training
 
 Disagreement = tuple[tuple[str, ...], str]
@@ -49,7 +49,10 @@ def _in_listeners(settings: Settings) -> Iterator[Disagreement]:
 def _in_rejecting(settings: Settings) -> Iterator[Disagreement]:
     tag, rejects = settings.thresholds.tag, settings.thresholds.for_rejecting()
     for name, reject in rejects.items():
-        if reject < tag:
+        if reject < LOWEST_REJECT:
+            fault = f"{name} ({reject}) is below {LOWEST_REJECT}: much ham would be refused"
+            yield (name.split()[0],), fault
+        elif reject < tag:
             fault = f"{name} ({reject}) is below thresholds.tag ({tag}): ham would be refused"
             yield (name.split()[0], "thresholds.tag"), fault
     if not rejects and settings.reject.action == "quarantine":

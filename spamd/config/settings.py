@@ -26,6 +26,8 @@ Listener = Literal["milter", "proxy", "spamc", "metrics"]
 LISTENERS: tuple[Listener, ...] = get_args(Listener)
 DEFAULT_MILTER = "127.0.0.1:7830"
 MAX_WORKERS = 256
+LOWEST_REJECT = 0.9
+"""Anything lower is a slip, such as 0.0999 for 0.999, and would refuse much ham."""
 _LISTENING = "host:port (without Postfix's inet:), unix:/path or null"
 
 
@@ -159,7 +161,7 @@ class Thresholds(Section, frozen=True):
         about(
             "Mail with at least this probability is refused. With null, none is. Look at the "
             "probabilities of your own ham before you choose a value.",
-            "a number from 0 to 1, or null for never",
+            f"a number from {LOWEST_REJECT} to 1, or null for never",
         ),
     ] = None
     reject_for: Annotated[
@@ -344,7 +346,8 @@ class Scan(Section, frozen=True):
         ),
     ] = 64
     timeout: Annotated[
-        Seconds, about("Scoring that takes more processor time than this is a fault.", SECONDS)
+        Seconds,
+        about("A message that takes more processor time than this is read more simply.", SECONDS),
     ] = 10
     on_fault: Annotated[
         Literal["accept", "tempfail"],

@@ -181,7 +181,8 @@ class Training(Section, frozen=True):
         Annotated[int, Meta(ge=0)],
         about(
             "This many of the newest spam, and as many ham, do not expire, so that a quiet site "
-            "keeps a good model. It counts as min_samples at the least.",
+            "keeps a good model. It counts as min_samples at the least. Ham that its user has "
+            "deleted expires all the same.",
             "a whole number, 0 or more",
         ),
     ] = 1000

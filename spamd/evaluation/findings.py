@@ -12,7 +12,7 @@ from spamd.classify.measures import (
     most_errors_within,
 )
 from spamd.classify.odds import probabilities_of, probability_of
-from spamd.config.settings import Thresholds
+from spamd.config.settings import LOWEST_REJECT, Thresholds
 from spamd.evaluation.history import History
 from spamd.mail.decoding import decode_words
 
@@ -135,7 +135,8 @@ def advice(spam: Scores, ham: Scores, tolerance: float, tag: float) -> Advice:
         return Advice(tolerance, None, reason)
     highest = probability_of(float(np.sort(ham)[-1 - allowed]))
     steps = (round(1 - digit / 10**n, n) for n in range(1, 13) for digit in range(9, 0, -1))
-    reject = tag if tag > highest else next((each for each in steps if each > highest), None)
+    lowest = max(tag, LOWEST_REJECT)
+    reject = lowest if lowest > highest else next((each for each in steps if each > highest), None)
     found = outcome(spam, ham, reject) if reject else None
     if not (found and found.spam_caught):
         return Advice(tolerance, None, "too much ham scores as high as any spam")

@@ -76,3 +76,20 @@ def test_a_site_that_learns_only_by_spamc_is_stale_when_its_runs_keep_failing(si
     (site.state / "samples.sqlite").write_bytes(b"junk" * 100)
     site.run("train", status=1, days=2)
     assert "up to date" in problems(site, days=2)["stale"]["reason"]
+
+
+def test_slips_in_the_thresholds_are_named(new_site):
+    for thresholds in ({"reject": 0.0999}, {"reject_for": {"example.org": 0.89}}):
+        new_site.configure(thresholds=thresholds | {"tag": 0.05})
+        assert "is below 0.9: much ham would be refused" in new_site.run("check", status=2).stderr
+    new_site.configure(thresholds={"tag": 0.095})
+    assert "thresholds.tag is 0.095" in new_site.check("configuration")["note"]
+    assert new_site.status(1)["thresholds"] == {"tag": 0.095, "reject": None}
+
+
+def test_a_run_dated_in_the_future_does_not_hide_stale_training(site):
+    site.mailbox("one").deliver(MISSED_SPAM, ".Junk")
+    site.configure(training={"spam": ["vmail/*/*/Maildir"]})
+    site.serve()
+    site.train(days=20)
+    assert "dated in the future" in problems(site, days=5)["stale"]["reason"]

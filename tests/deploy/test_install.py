@@ -225,6 +225,8 @@ def upgrade(machine):
         == machine.run(f"python3 /mnt/given/dump.py {STATE}/samples.sqlite")
         == samples
     )
+    assert "Deleted the backups" in machine.run("spamd-filter forget /home/alice/Maildir/cur/1.*")
+    assert machine.run("ls /var/backups/spamd-filter") == ""
 
 
 def uninstall(machine):

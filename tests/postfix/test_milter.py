@@ -20,7 +20,6 @@ from tests.site import (
     MISSED_SPAM,
     NEXT_SPAM,
     ROOT,
-    SLOW,
     SPAM,
     on_the_wire,
     ours,
@@ -212,11 +211,12 @@ def test_documented_lines_let_mail_through_while_we_are_down(site, postfix):
 
 
 def test_fault_can_be_a_temporary_failure(site, postfix):
-    site.configure(scan={"timeout": 0.001, "on_fault": "tempfail"})
+    site.configure(scan={"on_fault": "tempfail"})
+    site.spoil_model()
     site.serve()
     postfix.start(site.port)
     with pytest.raises(smtplib.SMTPDataError) as refusal:
-        postfix.deliver(SLOW)
+        postfix.deliver(HAM)
     assert refusal.value.smtp_code == 451
 
 

@@ -101,18 +101,9 @@ def test_an_imapsieve_script_reports_what_a_user_moves(told, spamc, dovecot):
         'require ["vnd.dovecot.pipe", "copy", "imapsieve", "environment", "variables"];\n'
         'if environment :matches "imap.user" "*" { pipe :copy "learn" ["${1}"]; }\n'
     )
-    settings = {
-        "sieve_plugins": "sieve_imapsieve sieve_extprograms",
-        "sieve_global_extensions": "+vnd.dovecot.pipe +vnd.dovecot.environment",
-        "sieve_pipe_bin_dir": sieve,
-        "imapsieve_mailbox1_name": "Junk",
-        "imapsieve_mailbox1_causes": "COPY",
-        "imapsieve_mailbox1_before": f"file:{sieve}/learn.sieve",
-    }
-    dovecot.start(plugin="\n".join(f"{name} = {value}" for name, value in settings.items()))
+    dovecot.start_with_imapsieve(sieve / "learn.sieve")
     dovecot.fill("one", "INBOX", [MISSED_SPAM])
     with dovecot.login("one") as client:
-        client.create_folder("Junk")
         client.select_folder("INBOX")
         client.move(client.search(), "Junk")
     wait_for(lambda: "told: spam" in told.log(), dovecot.log)

@@ -28,6 +28,7 @@ from tests.training.mail import letter, write_mbox
         ("vmail/example.org/two/.Spam", "two@example.org"),
         ("home/Three/.maildir", "three"),
         ("home/three/mail/Junk", "three"),
+        ("home/three/mbox", "three"),
         ("var/mail/three", "three"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from spamd.config.mailboxes import MAIL_DIRECTORIES, is_domain, owner_of
-from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
+from spamd.training.sources.names import INBOX_NAMES, FolderNames, Kind, levels_on_disk
 from spamd.training.sources.paths import (
     MAILDIR_OWN,
     MAX_FOLDER_DEPTH,
@@ -83,7 +83,7 @@ class Search(Struct, frozen=True):
         roots = maildirs_above(folder)
         name = folder.name.lower()
         if not roots and name not in MAIL_DIRECTORIES:
-            is_special = self.names.kind(levels_on_disk(name)) != "kept" or name == "inbox"
+            is_special = self.names.kind(levels_on_disk(name)) != "kept" or name in INBOX_NAMES
             is_folder = (is_special and not is_named_after_user(path)) or name.startswith(".")
             roots = [folder.parent] if is_folder else []
         return owner_of(str(roots[-1] if roots else folder))

@@ -44,6 +44,8 @@ _IGNORED = _names("""
 """)
 _NOT_JUNK = re.compile(r"ham|(?:not?|non|kein|nicht|pasde|geen)(?:spam|junk)|falsepositives?")
 LIKE_JUNK = re.compile(r"(?<![a-z])(?:spam|junk)(?![a-z])", re.IGNORECASE)
+INBOX_NAMES = frozenset(("inbox", ".inbox", "mbox", "mailbox"))
+"""On disk, in lower case."""
 _NAMESPACES = _names("INBOX, [Gmail], [Google Mail]")
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from spamd.config.mailboxes import MAIL_DIRECTORIES
 from spamd.training.sources.layout import Found, is_named_after_user, maildirs_above
-from spamd.training.sources.names import LIKE_JUNK, FolderNames, levels_on_disk
+from spamd.training.sources.names import INBOX_NAMES, LIKE_JUNK, FolderNames, levels_on_disk
 from spamd.training.sources.paths import real_pattern
 
-_INBOX_NAMES = frozenset(("inbox", ".inbox", "mbox", "mailbox", "cur", "new"))
+_INBOX_NAMES = INBOX_NAMES | {"cur", "new"}
 
 
 def is_named_as_spam(found: Found, pattern: str, names: FolderNames) -> bool:
