@@ -101,7 +101,7 @@ def test_bare_cr_or_lf_cannot_end_data_early(proxy, next_hop):
 
 
 def test_mail_that_is_too_big_to_scan_is_scored_on_its_beginning_and_relayed_whole(proxy, next_hop):
-    proxy.configure(scan={"limit_mib": 1}, thresholds={"tag": 0.8, "reject": 0.8})
+    proxy.configure(scan={"limit_mib": 1}, thresholds={"tag": 0.9, "reject": 0.9})
     proxy.serve()
     attachment = b"--b\nContent-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
     lines = b"".join(b"%076d\n" % number for number in range(450_000))
