@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spamd.mail.headers import skip_mbox_line
-from spamd.training.sources.index import read_index
+from spamd.mailboxes.index import read_index
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from spamd.filtering.submission import Submission
 from spamd.filtering.verdict import OWN_HEADERS, Action, Verdict
 from spamd.mail.headers import skip_mbox_line
 from spamd.mail.marking import marked
+from spamd.mailboxes.mbox import split_mbox
 from spamd.protocols.milter.client import OFFER
 from spamd.protocols.milter.connection import MilterConnection
 from spamd.protocols.milter.wire import ProtocolError, packet
 from spamd.protocols.smtp.data import DataReader, DataWriter
 from spamd.protocols.spamc.replies import verdict_reply
 from spamd.protocols.spamc.request import RequestError, RequestReader
-from spamd.training.sources.mbox import split_mbox
 
 _HEADERS = (("X-Spam-Probability", "0.9900"), ("X-Spam-Verdict", "spam; model=0"))
 _VERDICT = Verdict(

@@ -23,8 +23,8 @@ from spamd.evaluation.history import History
 from spamd.evaluation.page import as_html, as_text
 from spamd.evaluation.replay import EvaluationError, Schedule
 from spamd.evaluation.run import Evaluation
+from spamd.mailboxes.index import IndexFileError
 from spamd.state.files import open_private
-from spamd.training.sources.index import IndexFileError
 from spamd.training.store.database import StoreError, database_path
 from spamd.training.store.session import open_store
 

@@ -22,10 +22,10 @@ from spamd.mail.canonical import bytes_needed
 from spamd.mail.delivery import read_delivery
 from spamd.mail.message import as_shown
 from spamd.mail.printable import printable
+from spamd.mailboxes.paths import STANDARD_INPUT, list_files
+from spamd.mailboxes.reading import Message, read_messages
 from spamd.state.models import load_model, model_folder
 from spamd.training.lookup import Found, among_samples, in_folders
-from spamd.training.sources.paths import STANDARD_INPUT, list_files
-from spamd.training.sources.reading import Message, read_messages
 from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 

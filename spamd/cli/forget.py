@@ -22,6 +22,9 @@ from spamd.host.units import is_service
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.delivery import addresses
 from spamd.mail.enclosures import attached_messages
+from spamd.mailboxes.exclusions import location_of
+from spamd.mailboxes.paths import list_files
+from spamd.mailboxes.reading import read_messages
 from spamd.state.backups import FOLDER as BACKUPS
 from spamd.state.backups import delete_backups
 from spamd.state.models import usable_model
@@ -31,9 +34,6 @@ from spamd.training.intake.copies import CopyReader
 from spamd.training.intake.direct import Spooled, commit_and_clear, take_in_spools
 from spamd.training.intake.recorder import Recorder
 from spamd.training.intake.tally import Tally
-from spamd.training.sources.exclusions import location_of
-from spamd.training.sources.paths import list_files
-from spamd.training.sources.reading import read_messages
 from spamd.training.store.database import StoreError, database_path
 from spamd.training.store.session import Store, open_store
 

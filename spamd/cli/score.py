@@ -19,11 +19,11 @@ from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import PARTLY_READ, Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
+from spamd.mailboxes.index import IndexFileError, read_index
+from spamd.mailboxes.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, list_files
+from spamd.mailboxes.reading import Message, read_messages
 from spamd.parallel.tasks import in_parallel
 from spamd.state.models import load_model, model_folder
-from spamd.training.sources.index import IndexFileError, read_index
-from spamd.training.sources.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, list_files
-from spamd.training.sources.reading import Message, read_messages
 
 _MANY_FILES = 256
 _LEAST_TASKS = 64

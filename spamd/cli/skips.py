@@ -1,7 +1,7 @@
 """Name what a command could not read, and remember it for the exit status."""
 
 from spamd.cli.terminal import FAILED, warn
-from spamd.training.sources.paths import Skip
+from spamd.mailboxes.paths import Skip
 
 
 class Skips:

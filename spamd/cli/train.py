@@ -17,6 +17,7 @@ from spamd.cli.terminal import (
 )
 from spamd.cli.trainer import begin_as_trainer
 from spamd.config.settings import Settings
+from spamd.mailboxes.index import IndexFileError
 from spamd.state.models import is_withdrawn, usable_model
 from spamd.state.record import Stock
 from spamd.training.fitting import Fitter
@@ -24,7 +25,6 @@ from spamd.training.intake.direct import list_given, read_arguments, relabel_sam
 from spamd.training.intake.tally import Tally
 from spamd.training.publishing import Outcome, Publisher
 from spamd.training.run import TrainingRun, record_failure
-from spamd.training.sources.index import IndexFileError
 from spamd.training.store.database import StoreError
 from spamd.training.store.session import open_store
 

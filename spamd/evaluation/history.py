@@ -11,12 +11,12 @@ from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed, canonical
 from spamd.mail.message import Mail, as_shown, read_outline
 from spamd.mail.outline import Outline, outline
+from spamd.mailboxes.exports import objection_to
+from spamd.mailboxes.index import read_index
+from spamd.mailboxes.names import FolderNames
+from spamd.mailboxes.paths import OnSkip, Skip, list_files
+from spamd.mailboxes.reading import read_messages
 from spamd.training.labels.derivation import derive_labels
-from spamd.training.sources.exports import objection_to
-from spamd.training.sources.index import read_index
-from spamd.training.sources.names import FolderNames
-from spamd.training.sources.paths import OnSkip, Skip, list_files
-from spamd.training.sources.reading import read_messages
 from spamd.training.store.samples import pack, unpack
 from spamd.training.store.session import Store
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from spamd.config.training import Training
-from spamd.training.sources.disk import LooseFiles
-from spamd.training.sources.exclusions import Exclusions
-from spamd.training.sources.folder import Folder, Role, SourceError
-from spamd.training.sources.imap import Connections
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.plan import plan_folders, sources_by_role
+from spamd.mailboxes.disk import LooseFiles
+from spamd.mailboxes.exclusions import Exclusions
+from spamd.mailboxes.folder import Folder, Role, SourceError
+from spamd.mailboxes.imap import Connections
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.plan import plan_folders, sources_by_role
 
 _ENOUGH = 1000
 """An mbox has to be read to be counted, so the count stops here."""

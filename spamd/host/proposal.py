@@ -14,7 +14,7 @@ from spamd.host.mail_store import MailStore
 from spamd.host.postfix import Postfix
 from spamd.host.programs import find_program
 from spamd.host.units import SOCKET_UNITS
-from spamd.training.sources.names import FolderNames, levels_on_disk
+from spamd.mailboxes.names import FolderNames, levels_on_disk
 
 _UNIX_MILTER, _, _SPAMC = SOCKET_UNITS
 

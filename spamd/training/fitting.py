@@ -17,10 +17,10 @@ from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings
 from spamd.config.training import Training
 from spamd.mail.message import read_outline
+from spamd.mailboxes.paths import OnSkip, Skip
 from spamd.parallel.tasks import in_parallel
 from spamd.state.files import named_in_errors
 from spamd.training.progress import Progress
-from spamd.training.sources.paths import OnSkip, Skip
 from spamd.training.store.fits import Label
 from spamd.training.store.samples import unpack
 from spamd.training.store.session import Store

@@ -9,6 +9,7 @@ from spamd.config.recipients import spellings
 from spamd.config.settings import Settings
 from spamd.mail.headers import bare_message_id
 from spamd.mail.outline import Outline
+from spamd.mailboxes.exclusions import Exclusions
 from spamd.state.history import discard_models, kept_models
 from spamd.state.models import model_path, publish_model, usable_model, withdraw_model
 from spamd.state.record import read_record, write_record
@@ -16,7 +17,6 @@ from spamd.training.fitting import Fitter
 from spamd.training.labels.derivation import derive_labels
 from spamd.training.labels.evidence import learnt_from
 from spamd.training.publishing import fingerprint, lacking
-from spamd.training.sources.exclusions import Exclusions
 from spamd.training.stock import take_stock
 from spamd.training.store.forgotten import FORGOTTEN, Kind
 from spamd.training.store.samples import DAMAGE

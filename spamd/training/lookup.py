@@ -8,12 +8,12 @@ from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.headers import bare_message_id, message_id
 from spamd.mail.message import Mail, read_outline
+from spamd.mailboxes.folder import SourceError
+from spamd.mailboxes.imap import Connections
+from spamd.mailboxes.paths import OnSkip, Skip
+from spamd.mailboxes.plan import plan_folders
+from spamd.mailboxes.reading import Message
 from spamd.training.forgetting import messages_with_id
-from spamd.training.sources.folder import SourceError
-from spamd.training.sources.imap import Connections
-from spamd.training.sources.paths import OnSkip, Skip
-from spamd.training.sources.plan import plan_folders
-from spamd.training.sources.reading import Message
 from spamd.training.store.session import Store
 
 

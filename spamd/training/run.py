@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from spamd.config.kinds import DAY
 from spamd.config.settings import Settings
 from spamd.mail.printable import printable
+from spamd.mailboxes.paths import Skip
 from spamd.state.record import Record, Run, Stock, read_record, write_record
 from spamd.training.clock import doubt_text
 from spamd.training.fitting import Fitter
@@ -27,7 +28,6 @@ from spamd.training.labels.evidence import Evidence
 from spamd.training.progress import Progress
 from spamd.training.publishing import Outcome, Publisher
 from spamd.training.retention import UNSEEN_DAYS, expiring, is_mass_expiry
-from spamd.training.sources.paths import Skip
 from spamd.training.stock import take_stock
 from spamd.training.store.session import Store
 

@@ -14,7 +14,7 @@ import pytest
 import zstandard
 
 from spamd.demo.examples import example_mail
-from spamd.training.sources.index import read_index
+from spamd.mailboxes.index import read_index
 from tests.site import HAM, MISSED_SPAM, SPAM
 
 SPAMS, HAMS = example_mail("spam", range(50)), example_mail("ham", range(50))

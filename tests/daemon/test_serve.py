@@ -13,8 +13,8 @@ import pytest
 from msgspec.structs import replace
 
 from bench.ports import free_port, is_listening
+from spamd.mailboxes.index import read_index
 from spamd.protocols.milter.client import session_writes
-from spamd.training.sources.index import read_index
 from tests.site import ENVELOPE, HAM, MISSED_SPAM, SPAM, wait_for
 
 

@@ -9,8 +9,8 @@ import pytest
 from spamd.config.mailboxes import imap_source
 from spamd.config.training import Imap
 from spamd.demo.examples import example_mail
-from spamd.training.sources import imap
-from spamd.training.sources.folder import Origin, SourceError
+from spamd.mailboxes import imap
+from spamd.mailboxes.folder import Origin, SourceError
 from tests.site import HAM, SPAM
 from tests.training.mail import letter
 

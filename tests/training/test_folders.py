@@ -12,10 +12,10 @@ import pytest
 import zstandard
 
 from bench.maildirs import Mailbox
-from spamd.training.sources.disk import MaildirFolder
-from spamd.training.sources.folder import Origin
-from spamd.training.sources.layout import Search
-from spamd.training.sources.names import FolderNames
+from spamd.mailboxes.disk import MaildirFolder
+from spamd.mailboxes.folder import Origin
+from spamd.mailboxes.layout import Search
+from spamd.mailboxes.names import FolderNames
 from tests.training.mail import letter, write_mbox
 
 

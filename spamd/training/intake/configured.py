@@ -9,15 +9,15 @@ from spamd import __version__
 from spamd.config.settings import Settings
 from spamd.config.training import Training
 from spamd.mail.printable import printable
+from spamd.mailboxes.exclusions import Exclusions, is_within, location_of
+from spamd.mailboxes.folder import Folder, Origin
+from spamd.mailboxes.imap import Connections
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.plan import plan_folders, sources_by_role
 from spamd.training.intake.folders import FolderIntake
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.progress import Progress
-from spamd.training.sources.exclusions import Exclusions, is_within, location_of
-from spamd.training.sources.folder import Folder, Origin
-from spamd.training.sources.imap import Connections
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.plan import plan_folders, sources_by_role
 from spamd.training.store.folders import KnownFolder
 from spamd.training.store.session import Store
 

@@ -9,18 +9,18 @@ from msgspec.structs import replace
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
+from spamd.mailboxes.disk import read_files
+from spamd.mailboxes.exclusions import Exclusions
+from spamd.mailboxes.folder import Origin, Role
+from spamd.mailboxes.index import read_index
+from spamd.mailboxes.layout import Search
+from spamd.mailboxes.names import FolderNames
+from spamd.mailboxes.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
+from spamd.mailboxes.reading import Message
 from spamd.state.spool import COLLECTED, TOLD, Spool, read_told
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.progress import Progress
-from spamd.training.sources.disk import read_files
-from spamd.training.sources.exclusions import Exclusions
-from spamd.training.sources.folder import Origin, Role
-from spamd.training.sources.index import read_index
-from spamd.training.sources.layout import Search
-from spamd.training.sources.names import FolderNames
-from spamd.training.sources.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
-from spamd.training.sources.reading import Message
 from spamd.training.store.forgotten import FORGOTTEN
 from spamd.training.store.observations import SYSADMIN
 from spamd.training.store.session import Store

@@ -9,11 +9,11 @@ from msgspec.structs import astuple, replace
 
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed
+from spamd.mailboxes.folder import STAMP, Folder, SourceError
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.reading import Message
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
-from spamd.training.sources.folder import STAMP, Folder, SourceError
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.reading import Message
 from spamd.training.store.folders import NO_MESSAGE, KnownFolder
 from spamd.training.store.session import Store
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from spamd.training.sources.folder import Role
+from spamd.mailboxes.folder import Role
 from spamd.training.store.folders import Holdings
 from spamd.training.store.observations import Observation
 

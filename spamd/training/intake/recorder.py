@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from spamd.config.settings import Settings
 from spamd.mail.outline import Outline, outline
 from spamd.mail.printable import printable
+from spamd.mailboxes.exclusions import Exclusions
+from spamd.mailboxes.exports import objection_to
+from spamd.mailboxes.names import FolderNames
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.reading import Message
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import Copy, CopyReader
 from spamd.training.intake.moves import after_arrival, has_left_junk, is_arrival
 from spamd.training.intake.reports import INLINE, Forwarded, ReportRules, Unusable
 from spamd.training.intake.tally import Tally
-from spamd.training.sources.exclusions import Exclusions
-from spamd.training.sources.exports import objection_to
-from spamd.training.sources.names import FolderNames
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.reading import Message
 from spamd.training.store.folders import NO_MESSAGE, Holdings, KnownFolder
 from spamd.training.store.forgotten import FORGOTTEN
 from spamd.training.store.observations import SYSADMIN, Observation

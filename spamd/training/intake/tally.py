@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from spamd.config.training import Training
 from spamd.mail.printable import printable
-from spamd.training.sources.folder import Role
-from spamd.training.sources.paths import OnSkip, Skip
+from spamd.mailboxes.folder import Role
+from spamd.mailboxes.paths import OnSkip, Skip
 
 MAX_NAMED = 100
 """For each source and cause. Further skips are only counted."""

@@ -5,12 +5,12 @@ from typing import get_args
 
 from spamd.config.kinds import DAY
 from spamd.config.training import Training
+from spamd.mailboxes.exclusions import Exclusions
 from spamd.training.labels.evidence import Basis, Evidence, weigh
 from spamd.training.labels.filing import rescued
 from spamd.training.labels.influence import limit_influence
 from spamd.training.labels.senders import weigh_by_sender
 from spamd.training.labels.votes import settle_conflicts
-from spamd.training.sources.exclusions import Exclusions
 from spamd.training.store.session import Store
 
 _RANKS = {basis: -rank for rank, basis in enumerate(get_args(Basis))}

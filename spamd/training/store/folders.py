@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from spamd.mail.printable import printable
-from spamd.training.sources.folder import Origin, Role
+from spamd.mailboxes.folder import Origin, Role
 
 NO_MESSAGE = b""
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from spamd.mail.delivery import StoredVerdict
-from spamd.training.sources.folder import Role
+from spamd.mailboxes.folder import Role
 
 SYSADMIN = ""
 """The user of what is given on the command line."""

@@ -12,7 +12,7 @@ from spamd.config.mailboxes import Account
 from spamd.config.passwords import PasswordError, fetch_token, read_password
 from spamd.config.tls import TlsFileError, client_context
 from spamd.config.training import Imap
-from spamd.training.sources.folder import SourceError
+from spamd.mailboxes.folder import SourceError
 
 _UNQUOTED_NAME = re.compile(rb'^(\([^)]*\) (?:"\\?."|NIL) )([^\s"]+)$')
 

@@ -11,11 +11,11 @@ from imapclient import IMAPClient
 
 from spamd.config.mailboxes import Account
 from spamd.config.training import Imap
-from spamd.training.sources.folder import Origin, SourceError
-from spamd.training.sources.imap_login import log_in
-from spamd.training.sources.names import FolderNames, Kind
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.reading import Message
+from spamd.mailboxes.folder import Origin, SourceError
+from spamd.mailboxes.imap_login import log_in
+from spamd.mailboxes.names import FolderNames, Kind
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.reading import Message
 
 _UIDS_A_SEARCH = 50_000  # imaplib refuses a line of over 1,000,000 bytes
 _UIDS_A_FETCH = 500

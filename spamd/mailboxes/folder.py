@@ -5,8 +5,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from spamd.training.sources.paths import Skip
-from spamd.training.sources.reading import Message
+from spamd.mailboxes.paths import Skip
+from spamd.mailboxes.reading import Message
 
 Role = Literal["collected", "ham", "spam", "reports", "told", "given"]
 STAMP = b"\0"

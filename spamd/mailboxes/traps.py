@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from spamd.config.mailboxes import MAIL_DIRECTORIES
-from spamd.training.sources.layout import Found, is_named_after_user, maildirs_above
-from spamd.training.sources.names import INBOX_NAMES, LIKE_JUNK, FolderNames, levels_on_disk
-from spamd.training.sources.paths import real_pattern
+from spamd.mailboxes.layout import Found, is_named_after_user, maildirs_above
+from spamd.mailboxes.names import INBOX_NAMES, LIKE_JUNK, FolderNames, levels_on_disk
+from spamd.mailboxes.paths import real_pattern
 
 _INBOX_NAMES = INBOX_NAMES | {"cur", "new"}
 

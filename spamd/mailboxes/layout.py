@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from spamd.config.mailboxes import MAIL_DIRECTORIES, is_domain, owner_of
-from spamd.training.sources.names import INBOX_NAMES, FolderNames, Kind, levels_on_disk
-from spamd.training.sources.paths import (
+from spamd.mailboxes.names import INBOX_NAMES, FolderNames, Kind, levels_on_disk
+from spamd.mailboxes.paths import (
     MAILDIR_OWN,
     MAX_FOLDER_DEPTH,
     SYMLINK,

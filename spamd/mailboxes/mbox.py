@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from spamd.training.sources.exports import is_deleted_in_thunderbird
+from spamd.mailboxes.exports import is_deleted_in_thunderbird
 
 _SEPARATOR = re.compile(
     rb"From (?:\S.{0,400}?)? +(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? "

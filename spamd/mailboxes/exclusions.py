@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 
 from spamd.config.mailboxes import imap_source
 from spamd.config.recipients import excluded_addresses, is_excluded
-from spamd.training.sources.folder import Origin
-from spamd.training.sources.paths import real_pattern
+from spamd.mailboxes.folder import Origin
+from spamd.mailboxes.paths import real_pattern
 
 
 class Exclusions:

@@ -7,20 +7,20 @@ from functools import partial
 
 from spamd.config.mailboxes import Account, imap_source
 from spamd.config.training import Training
-from spamd.training.sources.disk import LooseFiles, MaildirFolder
-from spamd.training.sources.exclusions import is_within, location_of
-from spamd.training.sources.folder import Folder, Origin, Role, SourceError
-from spamd.training.sources.imap import Connections, ImapFolder
-from spamd.training.sources.layout import (
+from spamd.mailboxes.disk import LooseFiles, MaildirFolder
+from spamd.mailboxes.exclusions import is_within, location_of
+from spamd.mailboxes.folder import Folder, Origin, Role, SourceError
+from spamd.mailboxes.imap import Connections, ImapFolder
+from spamd.mailboxes.layout import (
     NOT_MAILBOXES,
     Found,
     Search,
     is_maildir,
     is_named_after_user,
 )
-from spamd.training.sources.names import FolderNames, Kind, levels_on_disk
-from spamd.training.sources.paths import MAILDIR_OWN, Skip, expand
-from spamd.training.sources.traps import is_named_as_spam
+from spamd.mailboxes.names import FolderNames, Kind, levels_on_disk
+from spamd.mailboxes.paths import MAILDIR_OWN, Skip, expand
+from spamd.mailboxes.traps import is_named_as_spam
 
 _WANTED: dict[Role, tuple[Kind, ...]] = {
     "ham": ("kept", "not-junk"),

@@ -9,7 +9,7 @@ import re
 
 from spamd.mail.decoding import decode_words
 from spamd.mail.headers import field_pattern
-from spamd.training.sources.names import FolderNames
+from spamd.mailboxes.names import FolderNames
 
 _THUNDERBIRD_SEPARATOR = re.compile(rb"From (?:- |\r?\n)")
 _MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: ([0-9a-fA-F]{4})", re.MULTILINE)

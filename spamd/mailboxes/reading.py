@@ -15,10 +15,9 @@ from typing import IO
 from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
-from spamd.state.files import file_in_memory
-from spamd.training.sources.exports import emlx_bounds, gmail_labels
-from spamd.training.sources.mbox import split_mbox
-from spamd.training.sources.paths import (
+from spamd.mailboxes.exports import emlx_bounds, gmail_labels
+from spamd.mailboxes.mbox import split_mbox
+from spamd.mailboxes.paths import (
     STANDARD_INPUT,
     SYMLINK,
     MailFile,
@@ -27,7 +26,8 @@ from spamd.training.sources.paths import (
     maildir_flags,
     os_skip,
 )
-from spamd.training.sources.unpacking import MAGICS, UnpackError, unpack
+from spamd.mailboxes.unpacking import MAGICS, UnpackError, unpack
+from spamd.state.files import file_in_memory
 
 _HEAD_BYTES = 64 << 10
 _LOCK_SECONDS = 30

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from spamd.mail.canonical import canonical
-from spamd.training.sources.index import IndexFileError, read_index
-from spamd.training.sources.paths import MailFile, expand, list_files
-from spamd.training.sources.reading import read_messages
+from spamd.mailboxes.index import IndexFileError, read_index
+from spamd.mailboxes.paths import MailFile, expand, list_files
+from spamd.mailboxes.reading import read_messages
 
 SEPARATOR = b"From a@example.org Mon Jan  5 10:00:00 2026\n"
 ONE = b"Subject: one\n\nFrom here on\n>From there\n"

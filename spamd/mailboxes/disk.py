@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from spamd.training.sources.folder import STAMP, Origin, SourceError
-from spamd.training.sources.paths import MailFile, Skip, maildir_flags
-from spamd.training.sources.reading import Message, read_messages
+from spamd.mailboxes.folder import STAMP, Origin, SourceError
+from spamd.mailboxes.paths import MailFile, Skip, maildir_flags
+from spamd.mailboxes.reading import Message, read_messages
 
 
 @dataclass(frozen=True, slots=True)
