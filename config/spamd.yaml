@@ -255,7 +255,11 @@ training:
   # names, in quotes if they look like numbers.
   junk_names: []
 
-  # How long mail must lie in an inbox, or in Junk by our own verdict, before it is learnt. A
+  # Names that your users' Trash, Sent and Drafts folders have, besides the common ones. Nothing
+  # is learnt from them. Takes a list of folder names, in quotes if they look like numbers.
+  ignore_folders: []
+
+  # How long mail must lie in an inbox, or in Junk by a filter's verdict, before it is learnt. A
   # user's correction never waits. Takes a number of days, 0 or more.
   grace_days: 3
 

@@ -26,6 +26,7 @@ from spamd.filtering.submission import Envelope
 from spamd.protocols.milter.client import MilterClient
 from spamd.state.models import load_model, publish_model
 from spamd.state.record import read_record
+from spamd.training.store.session import read_store
 
 ROOT = Path(__file__).parent.parent
 ENVELOPE = Envelope(
@@ -77,6 +78,37 @@ def snapshot(folder, *parents):
     }
 
 
+class Watcher:
+    def __init__(self, command, log):
+        self._log = log
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(command, stdout=file, stderr=file, process_group=0)
+
+    def log(self):
+        text = self._log.read_text()
+        assert "Traceback" not in text, text
+        return text
+
+    def await_log(self, text):
+        wait_for(lambda: text in self.log(), lambda: f"{text!r} in:\n{self.log()}")
+
+    def children(self):
+        return children_of(self.process.pid)
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def kill(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def children_of(pid):
+    return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 class Site:
     def __init__(self, folder):
         self.folder = folder
@@ -84,7 +116,7 @@ class Site:
         self.config = folder / "spamd.yaml"
         self.port, self.proxy_port, self.spamc_port = free_port(), free_port(), free_port()
         self.metrics_port = free_port()
-        self.daemon = None
+        self.daemon = self.watcher = None
         self.settings = {}
         self.configure(state_dir="state", workers=1, listen={"milter": f"127.0.0.1:{self.port}"})
 
@@ -178,6 +210,20 @@ class Site:
         self.start(**options)
         self.await_log("ready:")
 
+    def watch(self, *, settled=True):
+        """Starts `train --watch`. Once it has settled, its first whole run is over."""
+        self.watcher = watcher = Watcher(self.command("train", "--watch"), self.folder / "watched")
+        watcher.await_log("The samples are" if settled else "Watching")
+        wait_for(lambda: not (settled and watcher.children()), watcher.log, 300)
+        return watcher
+
+    def await_events(self, count):
+        def recorded():
+            with read_store(self.state) as store:
+                return store.events.latest_id()
+
+        wait_for(lambda: recorded() >= count, recorded)
+
     def check(self, *topics, **options):
         """What `spamd check` finds at each level, with the remedies."""
         done = self.run("check", "--json", *topics, status=None, **options)
@@ -201,6 +247,8 @@ class Site:
         }
 
     def stop(self):
+        if self.watcher:
+            self.watcher.kill()
         if self.daemon and self.daemon.poll() is None:
             os.killpg(self.daemon.pid, signal.SIGKILL)
             self.daemon.wait()
@@ -217,8 +265,7 @@ class Site:
         self.await_log("reloaded:", count + 1)
 
     def workers(self):
-        pid = self.daemon.pid
-        return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+        return children_of(self.daemon.pid)
 
     def connect(self):
         address = self.settings["listen"]["milter"]

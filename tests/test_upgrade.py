@@ -1,20 +1,18 @@
 """A site that the released version has built, taken over by this one."""
 
 import subprocess
-import sys
 import time
 
 import pytest
 
 from bench.maildirs import with_verdict
+from bench.trainers import RELEASE, install_release
 from spamd.config.load import load_settings
 from spamd.demo.examples import example_mail
-from spamd.training.labels.derivation import derive_labels
-from spamd.training.store.session import open_store
+from spamd.training.labels.updating import read_labelled
 from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, Site
 from tests.training.mail import forward, hop, letter
 
-RELEASE = "ea85c7f"
 DAY = 86400
 _RELEASED_LABELS = """
 import sys
@@ -34,11 +32,7 @@ with open_store(settings.state_dir, print, dry_run=True) as store:
 def released_python(tmp_path_factory):
     if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE], check=False).returncode:
         pytest.skip("the repository's history is not here")
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    source = f"git+file://{ROOT}@{RELEASE}"
-    subprocess.run([folder / "bin/pip", "install", "--quiet", source], check=True)
-    return folder / "bin/python"
+    return install_release(tmp_path_factory.mktemp("release"))
 
 
 class ReleasedSite(Site):
@@ -110,14 +104,13 @@ def released_samples(site):
 
 
 def samples(site):
-    settings = load_settings(site.config)
-    with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
+    with read_labelled(load_settings(site.config)) as store:
         return {
-            each.seen.sample.hex(): (
-                ("spam" if each.seen.is_spam else "ham") if each.weight else "none",
-                store.samples.packed(each.seen.sample).hex(),
+            each.sample.hex(): (
+                ("spam" if each.is_spam else "ham") if each.weight else "none",
+                store.samples.packed(each.sample).hex(),
             )
-            for each in derive_labels(store, settings.training)
+            for each in store.labels.all()
         }
 
 
@@ -125,6 +118,10 @@ def test_the_model_and_every_sample_label_and_forgotten_entry_are_kept(old):
     before, scores = released_samples(old), [old.score(raw) for raw in (HAM, SPAM, NEXT_SPAM)]
     assert len(before) == 127
     old.upgrade()
+    stored = (old.state / "samples.sqlite").read_bytes()
+    assert samples(old) == before
+    assert "one@example.org moved it to Junk" in old.run("explain", "-", given=MISSED_SPAM).stdout
+    assert (old.state / "samples.sqlite").read_bytes() == stored  # reading migrates a copy
     old.serve()
     assert [old.score(raw) for raw in (HAM, SPAM, NEXT_SPAM)] == scores
     assert old.send(SPAM).headers["X-Spam-Verdict"] == f"spam; model={scores[1]['model']}"
@@ -144,7 +141,12 @@ def test_the_model_and_every_sample_label_and_forgotten_entry_are_kept(old):
 
 def test_followers_take_the_model_that_the_release_has_shared(folder, released_python, store):
     trainer = ReleasedSite(folder, released_python)
-    trainer.configure(sharing=store.settings("publish"))
+    store.stop()
+    store.start("--tls-auth-clients", "no")
+    as_released = {
+        k: v for k, v in store.settings("publish").items() if k not in ("cert_file", "key_file")
+    }
+    trainer.configure(sharing=as_released)
     model = trainer.learn_examples()
     (folder / "follower").mkdir()
     follower = Site(folder / "follower")

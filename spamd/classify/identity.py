@@ -88,6 +88,10 @@ def _claims(view: View) -> tuple[list[tuple[bytes, bytes]], bytes]:
     return claims, _domain(b"from", sender)[0]
 
 
+def organisation_of(domain: str) -> str:
+    return _suffixes(domain.encode())[0].decode()
+
+
 def _results(results: bytes) -> Iterator[tuple[bytes, bytes]]:
     for clause in results.split(b";"):
         if result := _RESULT.match(clause):

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import Table
+from spamd.classify.table import Slots, Table
 from spamd.mail.message import Mail
 
 USUAL_DOUBT = 0.05
@@ -38,4 +40,18 @@ class Model:
     summary: Summary
     table: Table
     id: str = ""
-    """The start of the file's checksum. Empty until the model has been written."""
+    """The start of its checksum. Empty until the model has been written."""
+    fitted_id: str = ""
+    """The id that it has without its corrections."""
+    corrections: int = 0
+    """How many messages it has learnt since it was fitted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Corrections:
+    """Changes to the weights of one fitted model."""
+
+    fitted_id: str
+    lessons: int
+    slots: Slots
+    changes: NDArray[np.float32]

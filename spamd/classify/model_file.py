@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_128
 
+from spamd.classify.corrections_file import unpack_corrections
 from spamd.classify.model import Model, Summary
 from spamd.classify.recipe import FEATURE_VERSION
 from spamd.classify.table import SLOTS, Table
@@ -41,8 +42,14 @@ def write_model(model: Model, file: IO[bytes]) -> None:
     file.flush()
 
 
-def map_model(descriptor: int, *, verify: bool = True) -> Model:
-    """Map an open model file. Skip `verify` only for a file that another process has verified."""
+def map_model(
+    descriptor: int, *, verify: bool = True, corrections: bytes = b"", in_place: bool = False
+) -> Model:
+    """Map an open model file. Skip `verify` only for a file that another process has verified.
+
+    Corrections count if they are sound and belong to this model. With `in_place` they are written
+    into the file, with the new id, for other processes that map it.
+    """
     prefix = os.pread(descriptor, _PREFIX.size, 0)
     if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
         raise ModelError("is not a spamd model")
@@ -52,7 +59,10 @@ def map_model(descriptor: int, *, verify: bool = True) -> Model:
     size = os.fstat(descriptor).st_size
     if size != FILE_BYTES:
         raise ModelError(f"is damaged: it has {size:,} bytes in place of {FILE_BYTES:,}")
-    mapped = mmap.mmap(descriptor, FILE_BYTES, access=mmap.ACCESS_READ)
+    fitted_id, unpacked = checksum[:6].hex(), unpack_corrections(corrections)
+    own = unpacked if unpacked and unpacked[0].fitted_id == fitted_id else None
+    access = mmap.ACCESS_WRITE if in_place else mmap.ACCESS_COPY
+    mapped = mmap.mmap(descriptor, FILE_BYTES, access=access if own else mmap.ACCESS_READ)
     if verify and xxh3_128(memoryview(mapped)[_CHECKED_FROM:]).digest() != checksum:
         raise ModelError("is damaged: its checksum does not match")
     if feature_version != FEATURE_VERSION:
@@ -67,4 +77,9 @@ def map_model(descriptor: int, *, verify: bool = True) -> Model:
         np.frombuffer(mapped, dtype, SLOTS, _HEADER_BYTES + 4 * SLOTS * n)
         for n, dtype in enumerate(_COLUMNS)
     ]
-    return Model(summary, Table(*columns), checksum[:6].hex())
+    if not own:
+        return Model(summary, Table(*columns), fitted_id, fitted_id)
+    changes, checksum = own
+    columns[0][changes.slots] += changes.changes
+    mapped[: _PREFIX.size] = _PREFIX.pack(_MAGIC, format_version, checksum, feature_version)
+    return Model(summary, Table(*columns), checksum[:6].hex(), fitted_id, changes.lessons)

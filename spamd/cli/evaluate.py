@@ -15,7 +15,6 @@ from spamd.cli.terminal import (
     CommandError,
     add_config_option,
     progress,
-    say_waiting,
 )
 from spamd.config.load import find_config, load_settings
 from spamd.config.settings import Settings
@@ -25,8 +24,8 @@ from spamd.evaluation.replay import EvaluationError, Schedule
 from spamd.evaluation.run import Evaluation
 from spamd.mailboxes.index import IndexFileError
 from spamd.state.files import open_private
+from spamd.training.labels.updating import read_labelled
 from spamd.training.store.database import StoreError, database_path
-from spamd.training.store.session import open_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -104,5 +103,5 @@ def _gather(history: History, index: str | None, settings: Settings, skips: Skip
     elif not (path := database_path(settings.state_dir)).exists():
         raise CommandError(f"there are no samples at {path}; run `spamd train`, or give --index")
     else:
-        with open_store(settings.state_dir, say_waiting, dry_run=True) as store:
-            history.add_samples(store, settings, skips)
+        with read_labelled(settings) as store:
+            history.add_samples(store, skips)

@@ -14,7 +14,8 @@ from spamd.classify.explanation import Explanation, Part, explain, strongest
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
-from spamd.cli.terminal import USAGE, CommandError, add_config_option, say_waiting, warn
+from spamd.cli.teaching import teachers, teaching_json, teaching_lines
+from spamd.cli.terminal import USAGE, CommandError, add_config_option, warn
 from spamd.config.load import find_config, load_settings
 from spamd.filtering.filter import GTUBE, Filter
 from spamd.filtering.verdict import PARTLY_READ, Verdict
@@ -25,9 +26,9 @@ from spamd.mail.printable import printable
 from spamd.mailboxes.paths import STANDARD_INPUT, list_files
 from spamd.mailboxes.reading import Message, read_messages
 from spamd.state.models import load_model, model_folder
+from spamd.training.labels.updating import read_labelled
 from spamd.training.lookup import Found, among_samples, in_folders
 from spamd.training.store.database import StoreError
-from spamd.training.store.session import open_store
 
 _READINGS = {
     "shown": "This is without the text that it hides from its reader.",
@@ -63,13 +64,18 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         model = load_model(model_folder(settings))
         mail_filter = Filter(settings, model)
-        for found in _messages(arguments, mail_filter, skips):
-            explanation = explain(model, found.mail)
-            verdict = mail_filter.scored(found.mail, explanation.log_odds)
-            if arguments.json:
-                print(_json_line(found, model, verdict, explanation))
-            else:
-                _show(found, model, verdict, explanation, max(arguments.top, 0))
+        with teachers(settings) as teaching_of:
+            for found in _messages(arguments, mail_filter, skips):
+                explanation, teaching = explain(model, found.mail), teaching_of(found.mail)
+                verdict = mail_filter.scored(found.mail, explanation.log_odds)
+                if arguments.json:
+                    result = _json_object(found, model, verdict, explanation)
+                    print(
+                        json.dumps(result | {"taught": teaching_json(teaching, arguments.config)})
+                    )
+                else:
+                    _show(found, model, verdict, explanation, max(arguments.top, 0))
+                    print(*teaching_lines(teaching, arguments.config), sep="\n")
     except (ModelError, StoreError) as error:
         raise CommandError(str(error)) from None
     if not found and arguments.message_id:
@@ -84,7 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _messages(arguments: argparse.Namespace, mail_filter: Filter, skips: Skips) -> Iterator[Found]:
     settings = mail_filter.settings
     if wanted := arguments.message_id:
-        with open_store(settings.state_dir, say_waiting, dry_run=True) as store:
+        with read_labelled(settings) as store:
             samples = among_samples(store, wanted)
         yield from samples
         if not samples and (copy := in_folders(settings, wanted, skips)):
@@ -112,8 +118,10 @@ def _has_model_changed(found: Found, model: Model, verdict: Verdict) -> bool:
     return found.probability not in (None, round(verdict.probability, 4))
 
 
-def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explanation) -> str:
-    result = {
+def _json_object(
+    found: Found, model: Model, verdict: Verdict, explanation: Explanation
+) -> dict[str, object]:
+    return {
         "path": printable(found.name),
         "probability": verdict.probability,
         "log_odds": verdict.log_odds,
@@ -124,9 +132,8 @@ def _json_line(found: Found, model: Model, verdict: Verdict, explanation: Explan
         "reading": explanation.reading,
         "subject": found.mail.subject,
         "text": as_shown(found.mail).text,
-        "parts": explanation.parts,
+        "parts": msgspec.to_builtins(explanation.parts),
     }
-    return json.dumps(msgspec.to_builtins(result))
 
 
 def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation, top: int) -> None:

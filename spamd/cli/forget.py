@@ -189,4 +189,4 @@ def _forget(
         print(f"Published model {after.id}, and deleted those that were kept for rollback.")
     elif before and not after:
         print("Too few samples are left, so the model is deleted. Mail passes unscored.")
-    return hand_out(settings, after.id if after else None, is_new=False)
+    return hand_out(settings, is_new=False)

@@ -15,7 +15,7 @@ from spamd.host.filing import SCRIPT, SETTINGS_FILE, dovecot_settings, junk_name
 from spamd.host.mail_store import MailStore, find_mail_store
 from spamd.host.postfix import Postfix, find_postfix
 from spamd.host.proposal import Proposal, as_yaml, propose
-from spamd.host.units import DAEMON_UNIT, SOCKET_UNITS, TIMER_UNIT, is_service
+from spamd.host.units import DAEMON_UNIT, SOCKET_UNITS, WATCHER_UNIT, is_service
 from spamd.mail.printable import printable
 
 Step = tuple[str, list[str]]
@@ -114,13 +114,15 @@ def _steps(
     addresses = settings.listen.for_mail()
     if is_service(path):
         sockets = [SOCKET_UNITS[each] for each in addresses.values() if each in SOCKET_UNITS]
-        units = [*sockets, DAEMON_UNIT, *([] if is_following else [TIMER_UNIT])]
+        units = [*sockets, DAEMON_UNIT, *([] if is_following else [WATCHER_UNIT])]
         yield (
             "Start the service, now and at each boot.",
             [f"systemctl enable --now {' '.join(units)}"],
         )
     else:
         yield "Start the daemon, and leave it running.", [f"{PROGRAM} serve{option}"]
+        if not is_following:
+            yield "The same for the trainer.", [f"{PROGRAM} train --watch{option}"]
     yield from _connecting(settings, postfix)
     yield "See that it all works.", [f"{PROGRAM} check{option}"]
 

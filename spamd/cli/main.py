@@ -44,7 +44,8 @@ def main() -> int:
         return USAGE
     if sys.argv[1].startswith(("-c", "--config")):
         parser.error(f"-c goes after the command, as in: {PROGRAM} serve -c FILE")
-    return _run(parser.parse_args())
+    arguments = parser.parse_args()
+    return exit_status_of(lambda: arguments.run(arguments))
 
 
 def keep_freed_memory() -> None:
@@ -71,11 +72,11 @@ def build_parser(
     return parser, list(commands.choices.values())
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def exit_status_of(command: Callable[[], int]) -> int:
     from spamd.config.load import ConfigError  # noqa: PLC0415 - `--help` has no need of it
 
     try:
-        status: int = arguments.run(arguments)
+        status = command()
         sys.stdout.flush()
     except ConfigError as error:
         print(error, file=sys.stderr)

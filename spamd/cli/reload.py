@@ -1,14 +1,19 @@
 """Have the daemons, here and on other hosts, take up the published model; and say how that went."""
 
+from spamd.classify.model import Model
 from spamd.cli.terminal import FAILED, warn
 from spamd.config.settings import Settings
 from spamd.state.daemons import Daemon, reload_daemon, running_daemons
-from spamd.state.models import is_withdrawn, model_path
-from spamd.state.record import read_record, write_record
+from spamd.state.models import is_withdrawn, usable_model
+from spamd.state.record import changing_record
 
 
-def hand_out(settings: Settings, model_id: str | None, *, is_new: bool = True) -> int:
-    """Returns the exit status. A daemon that has this model already is left alone."""
+def hand_out(settings: Settings, *, is_new: bool = True, is_correction: bool = False) -> int:
+    """Returns the exit status. A daemon that has the model already is left alone."""
+    model = usable_model(settings.state_dir)
+    if not (model or is_withdrawn(settings.state_dir)):
+        return 0
+    model_id = model.id if model else None
     daemons = running_daemons(settings.state_dir)
     if is_new and model_id and not daemons:
         print("No daemon is running. It loads the model when it starts.")
@@ -22,8 +27,8 @@ def hand_out(settings: Settings, model_id: str | None, *, is_new: bool = True) -
         else:
             done = f"loaded model {model_id}" if model_id else "given up its model"
             print(f"The daemon, process {daemon.pid}, has {done}.")
-    if settings.sharing.role == "publish" and (model_id or is_withdrawn(settings.state_dir)):
-        status = _share(settings, model_id) or status
+    if settings.sharing.role == "publish":
+        status = _share(settings, model, whole=not is_correction) or status
     return status
 
 
@@ -38,20 +43,20 @@ def _reload(daemon: Daemon, state_dir: str, model_id: str | None) -> str:
     return ""
 
 
-def _share(settings: Settings, model_id: str | None) -> int:
-    """After every run, which also mends a store that has lost or damaged the model."""
+def _share(settings: Settings, model: Model | None, *, whole: bool) -> int:
+    """Every run shares all of it, which also mends a store that has lost or damaged the model."""
     from spamd.state.sharing import SharedModel, SharingError  # noqa: PLC0415 - slow to import
 
-    store, record = SharedModel(settings.sharing), read_record(settings.state_dir)
-    record.sharing_fault = ""
+    store, fault = SharedModel(settings.sharing), ""
     try:
-        if model_id:
-            store.put(model_id, model_path(settings.state_dir))
+        if model:
+            store.put(model, settings.state_dir, even_if_there=whole)
         else:
             store.withdraw()
-        print(f"The store has {f'model {model_id}' if model_id else 'no model now'}.")
+        print(f"The store has {f'model {model.id}' if model else 'no model now'}.")
     except SharingError as error:
-        record.sharing_fault = str(error)
+        fault = str(error)
         warn(f"the other hosts keep their model until the next run: {error}")
-    write_record(settings.state_dir, record)
-    return FAILED if record.sharing_fault else 0
+    with changing_record(settings.state_dir) as record:
+        record.sharing_fault = fault
+    return FAILED if fault else 0

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from spamd.cli.terminal import for_terminal
 from spamd.mail.printable import printable
-from spamd.state.record import Counts, Result
+from spamd.state.record import Counts, Result, SetAside
 
 _RESULTS: dict[Result, str] = {
     "published": "Published model {}.",
     "unchanged": "Nothing has changed, so model {} stays.",
+    "minor": "Too little has changed for a full fit, so model {} stays.",
     "too-few": "A model needs {}.",
     "refused": "The new model was not published: {}. Put the labels right, with `spamd train "
     "--spam` or `--ham` or with `spamd forget`; or publish it with `spamd train --force`.",
@@ -29,6 +30,15 @@ def counts_text(counts: Counts) -> str:
     if counts.waiting:
         text += f"; {counts.waiting:,} more waiting out the grace period"
     return text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def set_aside_text(acts: SetAside) -> str:
+    text = f"{counted(acts.count, 'correction')} by {acts.user or 'the sysadmin'}: {acts.reason}"
+    return for_terminal(f"Set aside: {text}.")
 
 
 def skip_remarks(skipped: Mapping[str, int]) -> list[str]:

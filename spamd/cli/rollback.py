@@ -6,7 +6,7 @@ from pathlib import Path
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError, map_model
 from spamd.cli.reload import hand_out
-from spamd.cli.report import when
+from spamd.cli.report import counted, when
 from spamd.cli.terminal import PROGRAM, CommandError, add_config_option, say_waiting
 from spamd.cli.trainer import begin_as_trainer
 from spamd.state.files import training_lock
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         republish(chosen, state_dir)
         print(f"Published model {chosen.id}, of {when(chosen.time / 1000)}.")
         print(f"`{PROGRAM} train` will publish no other until you run it with --resume.")
-        return hand_out(settings, chosen.id)
+        return hand_out(settings)
 
 
 def _choose(state_dir: str, wanted: str | None) -> KeptModel:
@@ -56,8 +56,8 @@ def _choose(state_dir: str, wanted: str | None) -> KeptModel:
             raise CommandError(f"{len(matches)} kept models match {wanted}; --list shows them")
         return matches[0]
     ids = [model.id for model in kept]
-    if live and live.id in ids:
-        kept = kept[ids.index(live.id) + 1 :]
+    if live and live.fitted_id in ids:  # a corrected model comes after the same one as fitted
+        kept = kept[ids.index(live.fitted_id) + (not live.corrections) :]
     elif not live and len(kept) > 1 and not _is_sound(kept[0]):  # it shares the damaged file
         kept = kept[1:]
     if not kept:
@@ -74,6 +74,10 @@ def _list(state_dir: str) -> None:
         except ModelError as error:
             about = str(error)
         mark = "  (published)" if live and live.id == kept.id else ""
+        if live and live.corrections and live.fitted_id == kept.id:
+            print(
+                f"{live.id}  the next, with {counted(live.corrections, 'correction')}  (published)"
+            )
         print(f"{kept.id}  {when(kept.time / 1000)}  {about}{mark}")
 
 

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 import msgspec
 
-from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name, when
+from spamd.cli.report import (
+    counted,
+    counts_text,
+    print_table,
+    result_text,
+    set_aside_text,
+    skip_remarks,
+    source_name,
+    when,
+)
 from spamd.cli.terminal import FAILED, add_config_option, for_terminal
 from spamd.config.load import find_config, load_settings
 from spamd.state.health import Health, examine, thresholds_text
@@ -40,11 +49,16 @@ def _print(health: Health) -> None:
             (
                 source_name(each.role, each.source),
                 (each.spam, each.ham, each.waiting, each.unused),
-                skip_remarks(each.skipped),
+                [
+                    *(f"{count:,} unused: {why}" for why, count in each.unused_because.items()),
+                    *skip_remarks(each.skipped),
+                ],
             )
             for each in health.stock.sources
         ]
         print_table(("Spam", "Ham", "Waiting", "Unused"), rows)
+    if health.stock.set_aside:
+        print("", *map(set_aside_text, health.stock.set_aside), sep="\n")
     for problem in health.problems:
         print(f"\n{_HEADINGS[problem.kind]}: {for_terminal(problem.reason)}.")
         print(f"  Remedy: {for_terminal(problem.remedy)}.")
@@ -57,6 +71,8 @@ def _lines(health: Health) -> Iterator[tuple[str, str]]:
             "Model:",
             f"{model.id}{made}, from {model.spam_samples:,} spam and {model.ham_samples:,} ham",
         )
+        if model.corrections:
+            yield "", f"It has had {counted(model.corrections, 'correction')} since."
     else:
         yield "Model:", "none"
     if health.held:
@@ -68,6 +84,8 @@ def _lines(health: Health) -> Iterator[tuple[str, str]]:
         )
     if not health.daemons:
         yield "Daemon:", "not running"
+    if health.watching:
+        yield "Trainer:", "watching the sources"
     yield "Verdicts:", thresholds_text(health.thresholds.tag, health.thresholds.reject)
     if last := health.last_run:
         is_running = health.training_now and last.result == "unfinished"

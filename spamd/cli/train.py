@@ -2,33 +2,10 @@
 
 import argparse
 
-from spamd.classify.model_file import ModelError
-from spamd.cli.reload import hand_out
-from spamd.cli.report import counts_text, print_table, result_text, skip_remarks, source_name
-from spamd.cli.skips import Skips
-from spamd.cli.terminal import (
-    FAILED,
-    PROGRAM,
-    CommandError,
-    add_config_option,
-    progress,
-    say_waiting,
-    warn,
-)
+from spamd.cli.terminal import USAGE, CommandError, add_config_option
 from spamd.cli.trainer import begin_as_trainer
-from spamd.config.settings import Settings
-from spamd.mailboxes.index import IndexFileError
-from spamd.state.models import is_withdrawn, usable_model
-from spamd.state.record import Stock
-from spamd.training.fitting import Fitter
-from spamd.training.intake.direct import list_given, read_arguments, relabel_sample
-from spamd.training.intake.tally import Tally
-from spamd.training.publishing import Outcome, Publisher
-from spamd.training.run import TrainingRun, record_failure
-from spamd.training.store.database import StoreError
-from spamd.training.store.session import open_store
-
-_OVERRULED = "of the known keep the other label: the sysadmin's word, or other users' votes"
+from spamd.cli.training_run import Order, train_once
+from spamd.config.load import find_config
 
 
 class _InOrder(argparse.Action):
@@ -74,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=f"a stored sample, as `spamd evaluate` names it, to learn as {kind}",
         )
     for switch, about in (
+        ("--watch", "keep running, and put what users do into effect within seconds"),
         ("--dry-run", "show what a run would do, and change nothing"),
         ("--force", "publish even a model that fails the check"),
         ("--trust-clock", "let samples expire by a clock that has jumped since the last run"),
@@ -88,63 +66,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = begin_as_trainer(arguments.config)
-    skips = Skips()
-    tally = Tally(skips, warn)
-    try:
-        given = list_given(read_arguments(arguments.given), settings, tally)
-        with open_store(settings.state_dir, say_waiting, dry_run=arguments.dry_run) as store:
-            if arguments.trust_clock:
-                store.trust_clock()
-            for label, sample in arguments.samples:
-                if not relabel_sample(store, sample, tally, is_spam=label == "spam"):
-                    raise CommandError(f"no sample has the id {sample}")
-            fitter = Fitter(store, settings, skips, progress)
-            publisher = Publisher(store, settings, fitter, arguments.force, arguments.resume)
-            outcome = TrainingRun(store, settings, tally, fitter, progress).run(
-                given, publisher, lambda stock, expired: _summarise(tally, stock, expired)
-            )
-            status = _conclude(outcome, settings, dry_run=arguments.dry_run)
-    except (IndexFileError, ModelError, StoreError) as error:
-        if isinstance(error, StoreError) and not arguments.dry_run:  # it may not even have opened
-            record_failure(settings.state_dir, error)
-        raise CommandError(str(error)) from None
-    return FAILED if tally.has_failed else status
+    if not arguments.watch:
+        order = Order(
+            arguments.given,
+            arguments.samples,
+            dry_run=arguments.dry_run,
+            force=arguments.force,
+            resume=arguments.resume,
+            trust_clock=arguments.trust_clock,
+        )
+        return train_once(settings, order)
+    switches = (arguments.dry_run, arguments.force, arguments.resume, arguments.trust_clock)
+    if arguments.given or arguments.samples or any(switches):
+        raise CommandError("--watch takes no other option; give those to a run beside it", USAGE)
+    from spamd.cli.watch import Watcher  # noqa: PLC0415 - a single run has no need of it
 
-
-def _summarise(tally: Tally, stock: Stock, expired: int) -> None:
-    rows = []
-    for (role, source), counts in tally.sources.items():
-        remarks = skip_remarks(counts.skipped)
-        remarks += [f"{counts.overruled:,} {_OVERRULED}"] if counts.overruled else []
-        numbers = counts.new, counts.relabelled, counts.known, counts.skipped.total()
-        rows.append((source_name(role, source), numbers, remarks))
-    if rows:
-        print_table(("New", "Relabelled", "Known", "Skipped"), rows)
-    else:
-        print("No sources are configured under `training`, and no mail was given.")
-    if expired:
-        print(f"Expired, or over training.max_samples: {expired:,}.")
-    print(f"The samples are {counts_text(stock.samples)}.", flush=True)
-
-
-def _conclude(outcome: Outcome, settings: Settings, *, dry_run: bool) -> int:
-    text = result_text(outcome.result, outcome.detail)
-    is_refused = outcome.result == "refused"
-    if is_refused:
-        warn(text[0].lower() + text[1:])
-    elif dry_run and outcome.result == "published":
-        print("A new model would pass the check, and be published.")
-    else:
-        print(text, flush=True)
-    if dry_run:
-        print("This was a dry run: nothing has changed.")
-        return FAILED if is_refused else 0
-    # Even with no new model: the run that published it may have been killed before its signal.
-    model = usable_model(settings.state_dir)
-    if outcome.result == "too-few":
-        print("The published one stays." if model else f"`{PROGRAM} status` says how to get there.")
-    is_new = outcome.result == "published"
-    status = 0
-    if model or is_withdrawn(settings.state_dir):
-        status = hand_out(settings, model.id if model else None, is_new=is_new)
-    return FAILED if is_refused else status
+    return Watcher(settings, find_config(arguments.config)).run()

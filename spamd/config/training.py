@@ -166,10 +166,18 @@ class Training(Section, frozen=True):
             "a list of folder names, in quotes if they look like numbers",
         ),
     ] = ()
+    ignore_folders: Annotated[
+        tuple[Tag, ...],
+        about(
+            "Names that your users' Trash, Sent and Drafts folders have, besides the common ones. "
+            "Nothing is learnt from them.",
+            "a list of folder names, in quotes if they look like numbers",
+        ),
+    ] = ()
     grace_days: Annotated[
         Days,
         about(
-            "How long mail must lie in an inbox, or in Junk by our own verdict, before it is "
+            "How long mail must lie in an inbox, or in Junk by a filter's verdict, before it is "
             "learnt. A user's correction never waits.",
             DAYS,
         ),

@@ -9,7 +9,14 @@ from spamd.classify.model_file import ModelError
 from spamd.daemon.control import NEW_MODEL
 from spamd.daemon.counters import COUNTERS
 from spamd.filtering.filter import Filter
-from spamd.state.models import is_withdrawn, model_folder, new_model, usable_model, withdraw_model
+from spamd.state.models import (
+    is_withdrawn,
+    model_folder,
+    new_model,
+    publish_corrections,
+    usable_model,
+    withdraw_model,
+)
 from spamd.state.sharing import Offer, SharedModel, SharingError
 
 log = logging.getLogger(__name__)
@@ -46,14 +53,13 @@ class Follower:
         if not offer or offer == self._settled:
             return
         folder = model_folder(settings)
-        kept = usable_model(folder)
-        is_new = offer.model != (kept.id if kept else None) or not (
-            offer.model or is_withdrawn(folder)
-        )
-        if (not is_new or self._take(offer, folder)) and offer.model != (
-            model.id if model else None
-        ):
-            os.kill(self._supervisor, NEW_MODEL)
+        kept = usable_model(folder, as_fitted=True)
+        is_there = offer.model == (kept.id if kept else None) and (kept or is_withdrawn(folder))
+        if is_there or self._take(offer, folder):
+            publish_corrections(self._store.corrections() if offer.model else b"", folder)
+            latest = usable_model(folder)
+            if (latest and latest.id) != (model and model.id):
+                os.kill(self._supervisor, NEW_MODEL)
         self._settled = offer
 
     def _take(self, offer: Offer, folder: str) -> bool:

@@ -16,7 +16,6 @@ from spamd.mailboxes.index import read_index
 from spamd.mailboxes.names import FolderNames
 from spamd.mailboxes.paths import OnSkip, Skip, list_files
 from spamd.mailboxes.reading import read_messages
-from spamd.training.labels.derivation import derive_labels
 from spamd.training.store.samples import pack, unpack
 from spamd.training.store.session import Store
 
@@ -46,7 +45,7 @@ class History:
 
     def add_index(self, index: str, settings: Settings, on_skip: OnSkip) -> None:
         """Raises OSError for a path that is missing."""
-        limit, names = settings.scan.limit_bytes, FolderNames(settings.training.junk_names)
+        limit, names = settings.scan.limit_bytes, FolderNames(settings.training)
         for is_spam, path in read_index(index):
             for file in list_files(path, on_skip):
                 for message in read_messages(file, bytes_needed(limit), on_skip, only_mail=True):
@@ -58,11 +57,11 @@ class History:
                     with _skipping_faults(message.name, on_skip):
                         self._add(Case(is_spam, relabel), outline(canonical(message.raw, limit)))
 
-    def add_samples(self, store: Store, settings: Settings, on_skip: OnSkip) -> None:
+    def add_samples(self, store: Store, on_skip: OnSkip) -> None:
         """Those that a model would learn, with the labels that they have today."""
-        learnt = [each for each in derive_labels(store, settings.training) if each.weight]
-        for each in sorted(learnt, key=lambda each: each.seen.arrived):
-            is_spam, sample = bool(each.seen.is_spam), each.seen.sample
+        learnt = [each for each in store.labels.all() if each.weight]
+        for each in sorted(learnt, key=lambda each: each.arrived):
+            is_spam, sample = each.is_spam, each.sample
             relabel = f"{_other(is_spam)}-sample {sample.hex()}"
             with _skipping_faults(store.name_of(sample), on_skip):
                 case = Case(is_spam, relabel, each.weight, each.doubt)

@@ -50,10 +50,17 @@ class Dovecot:
 
     def junk_folders(self) -> dict[str, bool]:
         """By name, whether Dovecot makes that folder for every user."""
+        return self._folders_for("junk")
+
+    def other_special_folders(self) -> list[str]:
+        """The names of Trash, Sent and Drafts."""
+        return [name for use in ("trash", "sent", "drafts") for name in self._folders_for(use)]
+
+    def _folders_for(self, use: str) -> dict[str, bool]:
         return {
             each.settings.get("name", each.name): each.settings.get("auto", "no") != "no"
             for each in self.namespace.all("mailbox")
-            if "\\junk" in each.settings.get("special_use", "").lower()
+            if f"\\{use}" in each.settings.get("special_use", "").lower()
         }
 
 

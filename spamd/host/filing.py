@@ -10,8 +10,9 @@ SCRIPT = "/etc/dovecot/spamd.sieve"
 SETTINGS_FILE = "/etc/dovecot/conf.d/99-spamd.conf"
 
 _RULE = """\
-require ["fileinto", "mailbox"];
+require ["fileinto", "imap4flags", "mailbox"];
 if header :matches "X-Spam-Verdict" "spam;*" {{
+    addflag "SpamdFiled";
     fileinto :create {folder};
     stop;
 }}

@@ -56,7 +56,7 @@ def survey(training: Training) -> list[Holding]:
 def _look_into(folder: Folder, holding: Holding) -> Iterator[Skip]:
     holding.folders.append(folder.origin.location)
     try:
-        handles = list(folder.listing().values())
+        handles = [each.handle for each in folder.listing().values()]
         if isinstance(folder, LooseFiles):
             room = max(_ENOUGH - holding.messages, 1)
             tried = [each for _, each in islice(folder.read(handles, _BYTES_OF_A_MESSAGE), room)]

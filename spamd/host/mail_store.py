@@ -18,6 +18,8 @@ class MailStore:
     inboxes: list[str] = field(default_factory=list)
     """Those that lie outside the mailboxes."""
     junk_names: list[str] = field(default_factory=list)
+    ignored_names: list[str] = field(default_factory=list)
+    """Of Trash, Sent and Drafts."""
 
 
 def find_mail_store(postfix: Postfix | None, dovecot: Dovecot | None) -> MailStore:
@@ -25,7 +27,8 @@ def find_mail_store(postfix: Postfix | None, dovecot: Dovecot | None) -> MailSto
         if not postfix or not store.mailboxes or any(map(glob.glob, store.mailboxes)):
             return store
         other = _by_postfix(postfix)  # Debian installs Dovecot with a location that few use
-        return replace(other, junk_names=store.junk_names) if other.mailboxes else store
+        other = replace(other, junk_names=store.junk_names, ignored_names=store.ignored_names)
+        return other if other.mailboxes else store
     return _by_postfix(postfix) if postfix else MailStore()
 
 
@@ -39,6 +42,7 @@ def _by_dovecot(dovecot: Dovecot) -> MailStore | None:
         mailboxes=location.mailboxes if is_readable else [],
         inboxes=location.inboxes if is_readable else [],
         junk_names=list(dovecot.junk_folders()),
+        ignored_names=dovecot.other_special_folders(),
     )
 
 

@@ -38,7 +38,7 @@ class Proposal:
 
     def junk_folders(self) -> Counter[str]:
         """How many users have a Junk folder of each name."""
-        names = FolderNames(self.training.junk_names)
+        names = FolderNames(self.training)
         found = (each for held in self.holdings if held.role == "spam" for each in held.folders)
         levels = (levels_on_disk(os.path.basename(folder)) for folder in found)
         return Counter(each[0] for each in levels if len(each) == 1 and names.kind(each) == "junk")
@@ -56,11 +56,12 @@ def propose(
         address = _UNIX_MILTER
     elif not postfix and (find_program("exim4") or find_program("exim")):
         listener, address = "spamc", _SPAMC
-    known = FolderNames(())
+    known = FolderNames(Training())
     names = tuple(name for name in store.junk_names if known.kind([name]) != "junk")
+    ignored = tuple(name for name in store.ignored_names if known.kind([name]) != "ignored")
     ham = (*store.mailboxes, *store.inboxes)
     spam = tuple(f"{each}/{name}" for name in _junk_names(store, names) for each in store.mailboxes)
-    training = Training(spam=spam, ham=ham, junk_names=names)
+    training = Training(spam=spam, ham=ham, junk_names=names, ignore_folders=ignored)
     needs_imap = bool(store.format and not store.mailboxes)
     return Proposal(listener, address, state_dir, training, survey(training), needs_imap)
 
@@ -88,7 +89,7 @@ def as_yaml(proposal: Proposal) -> str:
         "  reject: null  # `spamd-filter evaluate` advises a value",
         "training:",
     ]
-    for name in ("spam", "ham", "junk_names"):
+    for name in ("spam", "ham", "junk_names", "ignore_folders"):
         if values := getattr(training, name):
             lines.append(f"  {name}: {json.dumps(values, ensure_ascii=False)}")
     if proposal.needs_imap:

@@ -7,6 +7,7 @@ from spamd.host.programs import output_of
 
 DAEMON_UNIT = "spamd-filter.service"
 TRAINER_UNIT = "spamd-filter-train.service"
+WATCHER_UNIT = "spamd-filter-watch.service"
 TIMER_UNIT = "spamd-filter-train.timer"
 SOCKET_UNITS = {
     "unix:/var/spool/postfix/spamd-filter/milter": "spamd-filter-milter.socket",

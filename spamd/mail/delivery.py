@@ -9,17 +9,22 @@ from typing import Literal
 from msgspec import Struct
 
 from spamd.mail.headers import field_pattern, header_bounds, skip_mbox_line
-from spamd.mail.hops import read_hop
+from spamd.mail.hops import Hop, read_hop
 
 StoredVerdict = Literal["spam", "ham", "foreign-spam", "none"]
-"""Ours; or, where we gave none, whether an earlier filter flagged the message."""
+"""With "foreign-spam", another filter has flagged the message, and we have not."""
 
 _MAX_VALUES = 100
 _MAX_VALUE_BYTES = 2000
 _RECEIVED = field_pattern(b"received")
 _VERDICT = field_pattern(b"x-spam-verdict")
 _PROBABILITY = field_pattern(b"x-spam-probability")
-_FOREIGN_FLAG = field_pattern(b"x-spam(?:-flag|-status)?")
+_FOREIGN_FLAG = re.compile(
+    rb"\n(?:x-spam(?:-flag|-status)?: *yes|x-(?:bogosity|dspam-result): *spam"
+    rb"|x-(?:rspamd|recommended)-action: *(?:add header|rewrite subject|reject)"
+    rb"|x-spamd-result: *default: true|x-ms-exchange-organization-scl: *[5-9])",
+    re.IGNORECASE,
+)
 _DELIVERED_TO = field_pattern(b"delivered-to")
 _ORIGINAL_TO = field_pattern(b"(?:x-original-to|envelope-to)")
 _ADDRESSEE = field_pattern(b"(?:to|cc)")
@@ -38,10 +43,9 @@ class Delivery(Struct, frozen=True):
         ours = {value.partition(b";")[0].lower() for value in self._values(_VERDICT)}
         if b"spam" in ours:
             return "spam"
-        if b"ham" in ours:
-            return "ham"
-        flagged = any(value[:3].lower() == b"yes" for value in self._values(_FOREIGN_FLAG))
-        return "foreign-spam" if flagged else "none"
+        if _FOREIGN_FLAG.search(self.block):
+            return "foreign-spam"
+        return "ham" if b"ham" in ours else "none"
 
     def has_passed_us(self) -> bool:
         return any(self._values(_VERDICT))
@@ -58,6 +62,10 @@ class Delivery(Struct, frozen=True):
     def received(self) -> list[bytes]:
         """The latest first."""
         return list(self._values(_RECEIVED))
+
+    def outside_hop(self) -> Hop | None:
+        """The latest that took the mail from a client outside the site."""
+        return next((hop for hop in map(read_hop, self._values(_RECEIVED)) if hop.is_outside), None)
 
     def sender(self) -> str:
         return next(iter(_addresses_in(self._values(_SENDER))), "")

@@ -1,7 +1,7 @@
 """Read one Received header, so that no text of the client's choosing passes for the server's."""
 
 import re
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from msgspec import Struct
 
@@ -11,6 +11,11 @@ _LITERAL = r"\[(?:IPv6:)?([0-9a-f.:]+)\]"
 _CLIENT = re.compile(
     rf"from\s+(?:\S+\s+\((?:[\w.@-]+\s+)?{_LITERAL}|{_LITERAL}\s+\((?:port|helo)=)", re.I
 )
+_CLIENT_NAME = re.compile(r"from\s+\S+\s+\(([\w-]+\.[\w.-]+)\s+\[")
+_INSIDE = [
+    ip_network(each)
+    for each in "127.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 ::1/128 fc00::/7".split()
+]
 _CLAUSES = re.compile(r"(from\s+\S+\s+)?by\s+\S+(?:\s+with\s+(\w+))?", re.I)
 _AUTHENTICATED = re.compile(r"(?:e|utf8)smtps?a", re.I)  # RFC 3848 and RFC 6531
 _LOGIN = re.compile(r"Authenticated sender: (\S+)")
@@ -24,6 +29,13 @@ class Hop(Struct, frozen=True):
     """Postfix records it only with smtpd_sasl_authenticated_header."""
     is_final: bool = False
     """Whether it only hands the mail to the mail store, by LMTP."""
+    client_name: str = ""
+    """As the server has verified it, and not as the client gave it."""
+
+    @property
+    def is_outside(self) -> bool:
+        client = self.client
+        return not (client is None or self.is_final or any(client in each for each in _INSIDE))
 
 
 def read_hop(value: bytes) -> Hop:
@@ -39,6 +51,7 @@ def read_hop(value: bytes) -> Hop:
         _AUTHENTICATED.fullmatch(protocol) is not None,
         logins[0].lower() if logins else "",
         "lmtp" in protocol.lower(),
+        name[1].lower() if (name := _CLIENT_NAME.match(text)) else "",
     )
 
 

@@ -1,28 +1,64 @@
 """Folders on disk, as the trainer reads them."""
 
 import os
+import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
-from spamd.mailboxes.folder import STAMP, Origin, SourceError
+from spamd.mailboxes.folder import STAMP, Listed, Origin, SourceError
+from spamd.mailboxes.marks import KEYWORDS, READ, combined
 from spamd.mailboxes.paths import MailFile, Skip, maildir_flags
 from spamd.mailboxes.reading import Message, read_messages
+
+_COARSEST_TIME_SECONDS = 1.1
+_KEYWORD = re.compile(r"(?m)^(\d\d?) (\S+)$")
+_MAX_KEYWORDS_BYTES = 16 << 10
 
 
 @dataclass(frozen=True, slots=True)
 class MaildirFolder:
     origin: Origin
+    marks: int = 0
+    """Those that all its mail has."""
 
-    def listing(self) -> dict[bytes, str]:
-        files = {}
+    def stamp(self) -> object:
+        return stamp_of(f"{self.origin.location}/new"), stamp_of(f"{self.origin.location}/cur")
+
+    def listing(self) -> dict[bytes, Listed]:
         # Mail goes from new to cur, so in this order none is missed on its way.
-        for box in ("new", "cur"):
-            directory = os.path.join(self.origin.location, box)
-            for name in _names(directory):
-                if name[0] != "." and "T" not in maildir_flags(name):
-                    files[os.fsencode(name.partition(":")[0])] = f"{directory}/{name}"
-        return files
+        boxes = {box: _names(f"{self.origin.location}/{box}") for box in ("new", "cur")}
+        meanings = {"S": READ} | self._keywords()
+
+        @cache
+        def marks_of(flags: str) -> int:
+            return self.marks | combined(meanings.get(flag, 0) for flag in flags)
+
+        return {
+            os.fsencode(name.partition(":")[0]): Listed(
+                f"{self.origin.location}/{box}/{name}", marks_of(flags)
+            )
+            for box, names in boxes.items()
+            for name in names
+            if name[0] != "." and "T" not in (flags := maildir_flags(name))
+        }
+
+    def _keywords(self) -> dict[str, int]:
+        """The mark of each small letter. Dovecot numbers them in each folder as they come up."""
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        try:
+            with open(os.open(f"{self.origin.location}/dovecot-keywords", flags), "rb") as file:
+                text = (file.read(_MAX_KEYWORDS_BYTES) or b"").decode(errors="replace")
+        except FileNotFoundError:
+            return {}
+        except OSError as error:  # without it, mail that is marked as junk would pass for ham
+            raise SourceError(f"dovecot-keywords: {error.strerror}") from None
+        return {
+            chr(ord("a") + int(number)): KEYWORDS.get(keyword.lower(), 0)
+            for number, keyword in _KEYWORD.findall(text)
+        }
 
     def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
         times = {}
@@ -40,11 +76,15 @@ class LooseFiles:
     """Messages and mboxes outside any Maildir. They may be rewritten in place."""
 
     origin: Origin
-    paths: list[str]
+    paths: dict[str, int]
+    """With the marks that all the mail in each has."""
 
-    def listing(self) -> dict[bytes, str]:
+    def stamp(self) -> object:
+        return [stamp_of(path) for path in self.paths]
+
+    def listing(self) -> dict[bytes, Listed]:
         files = {}
-        for path in self.paths:
+        for path, marks in self.paths.items():
             try:
                 status = os.lstat(path)
             except FileNotFoundError:
@@ -53,7 +93,7 @@ class LooseFiles:
                 raise SourceError(error.strerror) from None
             stamp = b"%x %x" % (status.st_size, status.st_ctime_ns)
             if status.st_size or not os.path.isfile(path):  # an empty mbox is an empty folder
-                files[os.fsencode(os.path.basename(path)) + STAMP + stamp] = path
+                files[os.fsencode(os.path.basename(path)) + STAMP + stamp] = Listed(path, marks)
         return files
 
     def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
@@ -61,6 +101,15 @@ class LooseFiles:
 
     def read(self, handles: Sequence[str], max_bytes: int) -> Iterator[tuple[str, Message | Skip]]:
         return read_files([_planted(path, in_maildir=False) for path in handles], max_bytes)
+
+
+def stamp_of(path: str) -> object:
+    try:
+        changed = os.lstat(path).st_ctime_ns
+    except OSError:
+        return None
+    # A second change within the file system's resolution would leave the time as it is.
+    return object() if abs(time.time() - changed / 1e9) < _COARSEST_TIME_SECONDS else changed
 
 
 def read_files(files: Sequence[MailFile], max_bytes: int) -> Iterator[tuple[str, Message | Skip]]:

@@ -27,14 +27,21 @@ class Origin(Struct, frozen=True):
     """Whose mailbox the folder is in."""
 
 
-class Folder(Protocol):
-    """A handle finds a message now. A key still names it once it has been read or flagged."""
+class Listed(Struct, frozen=True, gc=False):
+    handle: str
+    """Finds the message now."""
+    marks: int
 
+
+class Folder(Protocol):
     @property
     def origin(self) -> Origin: ...
 
-    def listing(self) -> dict[bytes, str]:
-        """The handle of each key, without deleted mail."""
+    def stamp(self) -> object:
+        """It is cheap, and differs from the last one whenever the listing may."""
+
+    def listing(self) -> dict[bytes, Listed]:
+        """Without deleted mail. A key still names a message once it has been read or flagged."""
 
     def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
         """When the messages arrived, for those where that is known without reading them."""

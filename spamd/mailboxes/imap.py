@@ -11,8 +11,9 @@ from imapclient import IMAPClient
 
 from spamd.config.mailboxes import Account
 from spamd.config.training import Imap
-from spamd.mailboxes.folder import Origin, SourceError
+from spamd.mailboxes.folder import Listed, Origin, SourceError
 from spamd.mailboxes.imap_login import log_in
+from spamd.mailboxes.marks import KEYWORDS, READ
 from spamd.mailboxes.names import FolderNames, Kind
 from spamd.mailboxes.paths import Skip
 from spamd.mailboxes.reading import Message
@@ -26,6 +27,7 @@ _SPECIAL_USE: dict[bytes, Kind] = {
     b"\\junk": "junk",
     **dict.fromkeys(b"\\trash \\drafts \\sent \\all \\flagged \\important".split(), "ignored"),
 }
+_STATUS = ("UIDVALIDITY", "UIDNEXT", "MESSAGES", "HIGHESTMODSEQ")
 _NO_MAIL = frozenset((b"\\noselect", b"\\nonexistent"))
 _NOT_OWN = slice(1, None)  # of NAMESPACE's three lists: other users' folders, and shared ones
 _Fetched = tuple[str, dict[bytes, Any] | None]
@@ -42,6 +44,9 @@ class RemoteFolder:
 
     def kind(self, names: FolderNames) -> Kind:
         return "ignored" if self.is_shared else self.use or names.kind(self.levels)
+
+    def is_inbox(self, names: FolderNames) -> bool:
+        return self.name.upper() == "INBOX" or self.kind(names) == "not-junk"
 
 
 class Connections:
@@ -110,19 +115,27 @@ class ImapFolder:
     connections: Connections
     account: Account
     name: str
+    marks: int = 0
+    """Those that all its mail has."""
 
-    def listing(self) -> dict[bytes, str]:
+    def stamp(self) -> object:
+        with self.connections.client(self.account) as client:
+            if not client.has_capability("CONDSTORE"):  # nothing else shows a new keyword
+                return object()
+            return client.folder_status(self.name, _STATUS)
+
+    def listing(self) -> dict[bytes, Listed]:
         """Handle and key are UIDVALIDITY and UID, so all is read again when the first changes."""
-        uids = [0]
         with self._examined() as (client, state):
             count = state[b"EXISTS"]
-            for start in range(0, count, _UIDS_A_SEARCH):
-                stop, last = start + _UIDS_A_SEARCH, uids[-1]
-                window = [f"1:{stop}"] if stop < count else []
-                found = client.search(["UID", f"{last + 1}:*", *window, "UNDELETED"])
-                uids += sorted(uid for uid in found if uid > last)  # n:* always has the last one
-        handles = (f"{state[b'UIDVALIDITY']}:{uid}" for uid in uids[1:])
-        return {handle.encode(): handle for handle in handles}
+            marks = dict.fromkeys(_search(client, count, "UNDELETED"), self.marks)
+            in_use = {flag.decode(errors="replace").lower() for flag in state.get(b"FLAGS", ())}
+            criteria = {f"KEYWORD {name}": KEYWORDS[name] for name in in_use & KEYWORDS.keys()}
+            for criterion, mark in (criteria | {"SEEN": READ}).items():
+                for uid in marks.keys() & _search(client, count, criterion):
+                    marks[uid] |= mark
+        handles = {f"{state[b'UIDVALIDITY']}:{uid}": own for uid, own in marks.items()}
+        return {handle.encode(): Listed(handle, own) for handle, own in handles.items()}
 
     def arrivals(self, handles: Sequence[str]) -> dict[str, float]:
         return {
@@ -147,12 +160,11 @@ class ImapFolder:
                             "were not tried; see the server's log"
                         )
                 elif raw := data.get(b"BODY[]<0>"):  # or it has been expunged meanwhile
-                    arrived, is_unread = data[b"INTERNALDATE"], b"\\Seen" not in data[b"FLAGS"]
-                    yield handle, Message(name, raw, 1.0, arrived.timestamp(), is_unread)
+                    yield handle, Message(name, raw, 1.0, data[b"INTERNALDATE"].timestamp())
 
     def _peek(self, handles: Sequence[str], max_bytes: int) -> Iterator[_Fetched]:
         """Asks for the sizes first, so as to hold only _BYTES_A_FETCH of mail at a time."""
-        items = ["FLAGS", "INTERNALDATE", f"BODY.PEEK[]<0.{max_bytes}>"]
+        items = ["INTERNALDATE", f"BODY.PEEK[]<0.{max_bytes}>"]
         batch, size = [], 0
         for handle, data in self._fetch(handles, ["RFC822.SIZE"]):
             if data is None:
@@ -191,6 +203,17 @@ class ImapFolder:
     def _examined(self) -> Iterator[tuple[IMAPClient, dict[bytes, Any]]]:
         with self.connections.client(self.account) as client:
             yield client, client.select_folder(self.name, readonly=True)
+
+
+def _search(client: IMAPClient, count: int, criterion: str) -> list[int]:
+    """In pieces, for a folder of so many messages."""
+    uids = [0]
+    for start in range(0, count, _UIDS_A_SEARCH):
+        stop, last = start + _UIDS_A_SEARCH, uids[-1]
+        window = [f"1:{stop}"] if stop < count else []
+        found = client.search(["UID", f"{last + 1}:*", *window, *criterion.split()])
+        uids += sorted(uid for uid in found if uid > last)  # n:* always has the last one
+    return uids[1:]
 
 
 def _uid(handle: str) -> int:

@@ -77,6 +77,15 @@ class Search(Struct, frozen=True):
             return "ignored"
         return "kept"
 
+    def is_inbox(self, path: str) -> bool:
+        """For a Maildir, an mbox, or a folder of message files."""
+        above, name = os.path.split(path)
+        if name.lower() in INBOX_NAMES or self.names.kind(levels_on_disk(name)) == "not-junk":
+            return True
+        if not is_maildir(path):
+            return is_named_after_user(path)
+        return self.is_mailbox(path) and not os.path.exists(f"{above}/INBOX")
+
     def user_of(self, path: str) -> str:
         """The owner of the mailbox that this folder or file is in."""
         folder = Path(path)

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from spamd.mail.marking import blank_line
 from spamd.mailboxes.exports import is_deleted_in_thunderbird
+from spamd.mailboxes.marks import READ
 
 _SEPARATOR = re.compile(
     rb"From (?:\S.{0,400}?)? +(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? "
@@ -13,6 +15,7 @@ _SEPARATOR = re.compile(
 _TWO_FIELDS = re.compile(rb"[\w-]+:.*\n(?:[ \t].*\n)*+[\w-]+:")
 _CONTENT_LENGTH = re.compile(rb"^content-length:[ \t]*(\d{1,15})\s*$", re.IGNORECASE | re.MULTILINE)
 _DELETED = re.compile(rb"^X-Status:[ A-Z]*D", re.MULTILINE)
+_READ = re.compile(rb"^Status: *R", re.MULTILINE)
 _FOLDER_DATA = re.compile(rb"^X-IMAP:", re.MULTILINE)
 _LINE_BYTES = 64 << 10
 _LOOK_AHEAD_BYTES = 4096
@@ -31,6 +34,11 @@ def split_mbox(file: IO[bytes], first_line: bytes, max_bytes: int) -> Iterator[t
         is_deleted = _DELETED.search(header) or is_deleted_in_thunderbird(first_line, header)
         if not (is_deleted or (number == 1 and _FOLDER_DATA.search(header))):
             yield number, header + body
+
+
+def marks_in(raw: bytes) -> int:
+    """Not its keywords: in an mbox they are a header, which its sender may have written."""
+    return READ if _READ.search(raw, 0, blank_line(raw)) else 0
 
 
 def _read_message(file: IO[bytes], first_line: bytes, max_bytes: int) -> tuple[bytes, bytes, bool]:

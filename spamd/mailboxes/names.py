@@ -1,12 +1,14 @@
 """Tell Junk, and the folders that say nothing, by their names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 from unicodedata import normalize
 
 from imapclient import imap_utf7
+
+from spamd.config.training import Training
 
 Kind = Literal["kept", "junk", "not-junk", "ignored"]
 
@@ -50,13 +52,14 @@ _NAMESPACES = _names("INBOX, [Gmail], [Google Mail]")
 
 
 class FolderNames:
-    def __init__(self, more_junk: Iterable[str]) -> None:
-        self._junk = _JUNK.union(_plain(name.lstrip(".")) for name in more_junk)
+    def __init__(self, training: Training) -> None:
+        self._junk = _JUNK.union(_plain(name.lstrip(".")) for name in training.junk_names)
+        self._ignored = _IGNORED.union(_plain(name.lstrip(".")) for name in training.ignore_folders)
 
     def kind(self, levels: Sequence[str]) -> Kind:
         """Subfolders inherit it. Projects/Spam and "Junk 2026" could be anything: ignored."""
         names = [name for name in map(_plain, levels) if name not in _NAMESPACES]
-        if not _IGNORED.isdisjoint(names):
+        if not self._ignored.isdisjoint(names):
             return "ignored"
         if any(map(_NOT_JUNK.fullmatch, names)):
             return "not-junk"

@@ -18,6 +18,7 @@ from spamd.mailboxes.layout import (
     is_maildir,
     is_named_after_user,
 )
+from spamd.mailboxes.marks import IN_INBOX
 from spamd.mailboxes.names import FolderNames, Kind, levels_on_disk
 from spamd.mailboxes.paths import MAILDIR_OWN, Skip, expand
 from spamd.mailboxes.traps import is_named_as_spam
@@ -37,8 +38,8 @@ def sources_by_role(training: Training) -> dict[Role, tuple[str, ...]]:
 def plan_folders(
     training: Training, connections: Connections, on_skip: Callable[[Role, str, Skip], None]
 ) -> list[Folder]:
-    """Ham comes first: mail that is moved during the run then at worst waits for the next."""
-    names = FolderNames(training.junk_names)
+    """Ham comes first, so that a copy in Junk has the last word on a message that is in both."""
+    names = FolderNames(training)
     report_places = [location_of(source) for source in training.reports]
     planned: dict[str, Folder] = {}
     for role, sources in sources_by_role(training).items():
@@ -81,7 +82,8 @@ def _on_server(
             )
         if is_wanted:
             origin = Origin(source, role, f"{account.url}/{path}", account.owner)
-            yield ImapFolder(origin, connections, account, folder.name)
+            marks = IN_INBOX * folder.is_inbox(search.names)
+            yield ImapFolder(origin, connections, account, folder.name, marks)
 
 
 def _on_disk(source: str, role: Role, search: Search, training: Training) -> Iterator[Folder]:
@@ -92,7 +94,12 @@ def _on_disk(source: str, role: Role, search: Search, training: Training) -> Ite
     for each in found:
         if each.kind in _WANTED[role]:
             origin = Origin(source, role, each.path, each.user)
-            yield MaildirFolder(origin) if each.files is None else LooseFiles(origin, each.files)
+            marks = IN_INBOX * search.is_inbox(each.path)
+            if each.files is None:
+                yield MaildirFolder(origin, marks)
+            else:
+                own = {path: marks or IN_INBOX * search.is_inbox(path) for path in each.files}
+                yield LooseFiles(origin, own)
 
 
 def _matches(pattern: str, role: Role, search: Search) -> list[str]:

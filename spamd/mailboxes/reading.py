@@ -16,14 +16,13 @@ from msgspec import Struct
 
 from spamd.mail.headers import skip_mbox_line, starts_with_field
 from spamd.mailboxes.exports import emlx_bounds, gmail_labels
-from spamd.mailboxes.mbox import split_mbox
+from spamd.mailboxes.mbox import marks_in, split_mbox
 from spamd.mailboxes.paths import (
     STANDARD_INPUT,
     SYMLINK,
     MailFile,
     OnSkip,
     Skip,
-    maildir_flags,
     os_skip,
 )
 from spamd.mailboxes.unpacking import MAGICS, UnpackError, unpack
@@ -62,8 +61,8 @@ class Message(Struct, frozen=True):
     """How much of its file it is, for showing progress."""
     arrived: float | None = None
     """In Unix time. An mbox's own time says nothing of its messages."""
-    is_unread: bool = False
-    """False where that is not known."""
+    marks: int = 0
+    """Those that an mbox keeps in the message itself."""
     gmail_labels: list[str] | None = None
 
 
@@ -166,8 +165,7 @@ def _split(
         return
     if size > _HEAD_BYTES:
         head = os.pread(descriptor, min(size, max_bytes), start)
-    is_unread = file.in_maildir and "S" not in maildir_flags(file.path)
-    yield Message(file.path, head, 1.0, modified, is_unread)
+    yield Message(file.path, head, 1.0, modified)
 
 
 def _check_beginning(head: bytes, only_mail: bool) -> None:
@@ -191,7 +189,7 @@ def _mbox_messages(mbox: IO[bytes], path: str, size: int, max_bytes: int) -> Ite
     for number, raw in split_mbox(mbox, separator, max_bytes):
         is_only = number == 1 and mbox.tell() >= size
         name = path if is_only else f"{path}:{number}"
-        yield Message(name, raw, len(raw) / size, gmail_labels=gmail_labels(separator, raw))
+        yield Message(name, raw, len(raw) / size, None, marks_in(raw), gmail_labels(separator, raw))
 
 
 def _lock_shared(mbox: IO[bytes]) -> None:

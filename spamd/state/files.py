@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 
 @contextmanager
@@ -74,26 +74,51 @@ def _open_lock(path: str, flags: int) -> int:
     return descriptor
 
 
-@contextmanager
-def training_lock(state_dir: str, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Held by whatever changes the samples or the model. Creates the state folder if need be."""
-    Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(Path(state_dir, "train.lock"), "ab", opener=_open_lock) as lock:
+class Lock:
+    """On a file in the state folder, which it creates if need be."""
+
+    def __init__(self, state_dir: str, name: str, on_wait: Callable[[], None]) -> None:
+        self._path = Path(state_dir, name)
+        self._on_wait = on_wait
+        self._file: IO[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file = open(self._path, "ab", opener=_open_lock)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            on_wait()
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+            self._on_wait()
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._file:
+            self._file.close()
+        self._on_wait = lambda: None  # one notice is enough
+
+    def is_held(self) -> bool:
+        """By anybody. False too if this user may not look."""
+        try:
+            with self._path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except (PermissionError, FileNotFoundError):
+            pass
+        return False
 
 
-def is_training(state_dir: str) -> bool:
-    """False too if this user may not look."""
-    try:
-        with Path(state_dir, "train.lock").open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (PermissionError, FileNotFoundError):
-        pass
-    return False
+def training_lock(state_dir: str, on_wait: Callable[[], None] = lambda: None) -> Lock:
+    """Held, for seconds at most, by whatever changes the samples or the model."""
+    return Lock(state_dir, "train.lock", on_wait)
+
+
+def run_lock(state_dir: str, on_wait: Callable[[], None] = lambda: None) -> Lock:
+    """Held through a whole run of `train` or `forget`, and taken before the training lock."""
+    return Lock(state_dir, "run.lock", on_wait)
+
+
+def watch_lock(state_dir: str, on_wait: Callable[[], None] = lambda: None) -> Lock:
+    """Held by `train --watch`."""
+    return Lock(state_dir, "watch.lock", on_wait)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from spamd.classify.model_file import ModelError
 from spamd.config.settings import Settings
 from spamd.state.daemons import Daemon, daemon_folder, running_daemons
-from spamd.state.files import is_training
+from spamd.state.files import run_lock, watch_lock
 from spamd.state.history import is_held, kept_models
 from spamd.state.models import NoModelError, load_model, model_folder
 from spamd.state.record import Record, Run, Stock, read_record
@@ -22,6 +22,7 @@ class ModelState(Struct):
     spam_samples: int
     ham_samples: int
     time: float | None
+    corrections: int
 
 
 class DaemonState(Struct):
@@ -47,6 +48,7 @@ class Health(Struct):
     thresholds: ThresholdState
     held: bool
     training_now: bool
+    watching: bool
     last_run: Run | None
     up_to_date: float | None
     stock: Stock
@@ -60,9 +62,15 @@ def examine(settings: Settings) -> Health:
     try:
         loaded = load_model(model_folder(settings))
         summary = loaded.summary
-        times = [kept.time / 1000 for kept in kept_models(state_dir) if kept.id == loaded.id]
+        times = [kept.time / 1000 for kept in kept_models(state_dir) if kept.id == loaded.fitted_id]
         counts = summary.spam_samples, summary.ham_samples
-        model = ModelState(loaded.id, summary.recipe.classifier, *counts, next(iter(times), None))
+        model = ModelState(
+            loaded.id,
+            summary.recipe.classifier,
+            *counts,
+            next(iter(times), None),
+            loaded.corrections,
+        )
     except ModelError as error:
         fault = error
     problems = list(_serving_problems(settings, model, daemons))
@@ -78,7 +86,8 @@ def examine(settings: Settings) -> Health:
         [DaemonState(daemon.pid, daemon.serving.model) for daemon in daemons],
         ThresholdState(settings.thresholds.tag, settings.thresholds.reject),
         is_held(state_dir),
-        is_training(state_dir),
+        run_lock(state_dir).is_held(),
+        watch_lock(state_dir).is_held(),
         record.last_run,
         record.up_to_date,
         record.stock,
@@ -165,7 +174,7 @@ def _training_problems(settings: Settings, record: Record, *, has_model: bool) -
         yield Problem(
             "stale",
             reason,
-            "enable spamd-filter-train.timer, or run `spamd train` every 15 minutes",
+            "start spamd-filter-watch.service, or run `spamd train --watch`",
         )
     elif (
         is_unattended
@@ -182,8 +191,8 @@ def _training_problems(settings: Settings, record: Record, *, has_model: bool) -
         reason = f"inline forwards cannot be learnt; they come from {names}"
         yield Problem("warning", reason, 'ask for "Forward as attachment"')
     for user in record.stock.at_odds:
-        reason = f"{user} reports many senders that others keep, so their reports hardly count"
-        yield Problem("warning", reason, "ask them to put only spam in Junk, or exclude them")
+        reason = f"{user} reports many senders that others keep, so their reports do not count"
+        yield Problem("warning", reason, "ask them to put only spam in Junk")
 
 
 def _first_time(settings: Settings) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from spamd.classify.corrections_file import MAX_BYTES
 from spamd.classify.model import Model
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model, write_model
 from spamd.config.settings import Settings
@@ -51,6 +52,26 @@ def new_model(state_dir: str) -> Iterator[IO[bytes]]:
     with replacing(model_path(state_dir)) as file:
         yield file
     _withdrawn_path(state_dir).unlink(missing_ok=True)
+    publish_corrections(b"", state_dir)
+
+
+def publish_corrections(packed: bytes, state_dir: str) -> None:
+    """They replace the earlier ones. The caller holds the training lock."""
+    if not packed:
+        _corrections_path(state_dir).unlink(missing_ok=True)
+    elif packed != published_corrections(state_dir):
+        with replacing(_corrections_path(state_dir)) as file:
+            file.write(packed)
+
+
+def published_corrections(state_dir: str) -> bytes:
+    with suppress(FileNotFoundError), _corrections_path(state_dir).open("rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES))
+    return b""
+
+
+def _corrections_path(state_dir: str) -> Path:
+    return Path(state_dir, "corrections")
 
 
 def publish_model(model: Model, state_dir: str, labelled_at: int) -> Model:
@@ -65,6 +86,7 @@ def publish_model(model: Model, state_dir: str, labelled_at: int) -> Model:
 
 
 def republish(kept: KeptModel, state_dir: str) -> None:
+    publish_corrections(b"", state_dir)
     path = model_path(state_dir)
     draft = draft_path(path)
     os.link(kept.path, draft)
@@ -78,6 +100,7 @@ def withdraw_model(state_dir: str) -> None:
     with replacing(_withdrawn_path(state_dir)):
         pass
     model_path(state_dir).unlink(missing_ok=True)
+    publish_corrections(b"", state_dir)
 
 
 def is_withdrawn(state_dir: str) -> bool:
@@ -88,15 +111,17 @@ def _withdrawn_path(state_dir: str) -> Path:
     return Path(state_dir, "withdrawn")
 
 
-def usable_model(state_dir: str) -> Model | None:
+def usable_model(state_dir: str, *, as_fitted: bool = False) -> Model | None:
     with suppress(ModelError):
-        return load_model(state_dir)
+        return load_model(state_dir, as_fitted=as_fitted)
     return None
 
 
-def load_model(state_dir: str) -> Model:
+def load_model(state_dir: str, *, as_fitted: bool = False) -> Model:
+    """With its corrections, unless `as_fitted`."""
     with _published(state_dir) as file:
-        return map_model(file.fileno())
+        corrections = b"" if as_fitted else published_corrections(state_dir)
+        return map_model(file.fileno(), corrections=corrections)
 
 
 def copy_model(state_dir: str) -> ModelCopy:
@@ -108,7 +133,9 @@ def copy_model(state_dir: str) -> ModelCopy:
         try:
             shutil.copyfileobj(file, copy)
             copy.flush()
-            return ModelCopy(map_model(copy.fileno()), copy, os.fstat(file.fileno()).st_mtime)
+            corrections = published_corrections(state_dir)
+            model = map_model(copy.fileno(), corrections=corrections, in_place=True)
+            return ModelCopy(model, copy, os.fstat(file.fileno()).st_mtime)
         except BaseException:
             copy.close()
             raise

@@ -1,5 +1,7 @@
 """What the last training run did and left, so that `spamd status` need not open the samples."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +10,9 @@ from msgspec import Struct
 
 from spamd.state.files import replacing
 
-Result = Literal["published", "unchanged", "too-few", "refused", "held", "failed", "unfinished"]
+Result = Literal[
+    "published", "unchanged", "minor", "too-few", "refused", "held", "failed", "unfinished"
+]
 
 
 class Counts(Struct):
@@ -25,6 +29,15 @@ class SourceCounts(Counts):
     role: str = ""
     skipped: dict[str, int] = {}
     """By cause: the files that are still there and were not learnt."""
+    unused_because: dict[str, int] = {}
+
+
+class SetAside(Struct, frozen=True):
+    """So many of a user's reports or rescues do not count, for this reason."""
+
+    user: str
+    count: int
+    reason: str
 
 
 class Stock(Struct):
@@ -33,7 +46,8 @@ class Stock(Struct):
     inline_forwarders: dict[str, int] = {}
     """How many of each user's reports could not be learnt."""
     at_odds: list[str] = []
-    """The users who report so much mail that others keep, that their reports hardly count."""
+    """The users who report so much mail that others keep, that their reports do not count."""
+    set_aside: list[SetAside] = []
 
 
 class Run(Struct):
@@ -64,6 +78,14 @@ def read_record(state_dir: str) -> Record:
 def write_record(state_dir: str, record: Record) -> None:
     with replacing(_path(state_dir)) as file:
         file.write(msgspec.json.encode(record))
+
+
+@contextmanager
+def changing_record(state_dir: str) -> Iterator[Record]:
+    """Hold the training lock."""
+    record = read_record(state_dir)
+    yield record
+    write_record(state_dir, record)
 
 
 def _path(state_dir: str) -> Path:

@@ -7,17 +7,18 @@ import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 import zstandard
 from msgspec import Struct
 from valkey import Connection, Valkey, ValkeyError
 
+from spamd.classify.model import Model
 from spamd.classify.model_file import FILE_BYTES, ModelError, map_model
 from spamd.config.passwords import PasswordError, read_password
 from spamd.config.settings import Sharing
 from spamd.config.tls import TlsFileError, client_context
+from spamd.state.models import model_path, published_corrections
 
 FORMAT_VERSION = b"1"
 _CONNECT_SECONDS = 2
@@ -33,7 +34,7 @@ class SharingError(Exception):
 
 class Offer(Struct, frozen=True):
     model: str | None
-    """Its id. None if the trainer has withdrawn its model."""
+    """Its id as it was fitted. None if the trainer has withdrawn its model."""
     stamp: bytes
     """Changes whenever the trainer writes, even if it writes the same model."""
 
@@ -57,13 +58,25 @@ class SharedModel:
         self.settings = settings
         self._client: Any = None
 
-    def put(self, model_id: str, path: Path) -> None:
-        with path.open("rb") as file:
+    def put(self, model: Model, state_dir: str, *, even_if_there: bool) -> None:
+        """The published model. If the store has it as it was fitted, its corrections are enough."""
+        corrections = published_corrections(state_dir)
+        offer = None if even_if_there else self.offer()
+        if offer and offer.model == model.fitted_id:
+            self._write({"corrections": corrections})
+            return
+        with model_path(state_dir).open("rb") as file:
             data = b"".join(zstandard.ZstdCompressor(level=1).read_to_iter(file))
-            self._write(model_id, os.fstat(file.fileno()).st_mtime, data)
+            made = os.fstat(file.fileno()).st_mtime
+        self._write({"id": model.fitted_id, "made": made, "data": data, "corrections": corrections})
 
     def withdraw(self) -> None:
-        self._write("", time.time(), b"")
+        self._write({"id": "", "made": time.time(), "data": b"", "corrections": b""})
+
+    def corrections(self) -> bytes:
+        with self._connected() as client:
+            packed: bytes = client.hmget(self.settings.key, ["corrections"])[0] or b""
+        return packed
 
     def offer(self) -> Offer | None:
         """None if nothing has been published."""
@@ -92,10 +105,10 @@ class SharedModel:
             raise ModelError("is damaged: it is not the one that its id names")
         return model.id
 
-    def _write(self, model_id: str, made: float, data: bytes) -> None:
-        fields = {"format": FORMAT_VERSION, "id": model_id, "made": made, "data": data}
+    def _write(self, fields: dict[str, str | float | bytes]) -> None:
+        stamp = {"format": FORMAT_VERSION, "stamp": os.urandom(8).hex()}
         with self._connected() as client:
-            client.hset(self.settings.key, mapping=fields | {"stamp": os.urandom(8).hex()})
+            client.hset(self.settings.key, mapping=fields | stamp)
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spamd.classify.measures import one_minus_auc
 from spamd.training.intake.copies import MAILINGS
-from spamd.training.labels.evidence import Evidence
+from spamd.training.labels.rules import Label
 
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_COUNT = 4000
@@ -26,39 +26,39 @@ Baseline = Mapping[bytes, tuple[bool, float]]
 Probabilities = Mapping[bytes, float]
 
 
-def held_out(learnt: Sequence[Evidence]) -> list[Evidence]:
+def held_out(learnt: Sequence[Label]) -> list[Label]:
     """Whole mailings, by a hash: the same ones in every run, and none with a twin in the trial.
 
     Collected mail holds too much unreported spam to be a yardstick.
     """
     limit = MAILINGS * min(_HELD_OUT_SHARE, _HELD_OUT_COUNT / len(learnt))
-    held: list[Evidence] = []
+    held: list[Label] = []
     remaining = set()
     for each in learnt:
-        if each.seen.mailing < limit and each.basis != "collected":
+        if each.mailing < limit and each.basis != "collected":
             held.append(each)
         else:
-            remaining.add(each.seen.is_spam)
+            remaining.add(each.is_spam)
     return held if len(remaining) == 2 else []  # a fit takes both spam and ham
 
 
-def beyond_the_trial(rest: Sequence[Evidence]) -> Iterator[bytes]:
+def beyond_the_trial(rest: Sequence[Label]) -> Iterator[bytes]:
     """What a large site's trial does without as well, to save time. The hash chooses it, too."""
     for is_spam in (True, False):
-        own = [each.seen for each in rest if each.seen.is_spam == is_spam]
-        own.sort(key=lambda seen: -seen.mailing)
-        yield from (seen.sample for seen in own[_MOST_IN_A_TRIAL:])
+        own = [each for each in rest if each.is_spam == is_spam]
+        own.sort(key=lambda each: -each.mailing)
+        yield from (each.sample for each in own[_MOST_IN_A_TRIAL:])
 
 
 def objection(
-    held: Sequence[Evidence], trial: Probabilities, baseline: Baseline, tag: float
+    held: Sequence[Label], trial: Probabilities, baseline: Baseline, tag: float
 ) -> str | None:
     """Why the candidate is clearly worse, if it is."""
-    held = [each for each in held if each.seen.sample in trial]
+    held = [each for each in held if each.sample in trial]
     groups = {
-        "ham": [each for each in held if each.is_independent and not each.seen.is_spam],
-        "spam": [each for each in held if each.is_independent and each.seen.is_spam],
-        "any ham": [each for each in held if not each.seen.is_spam],
+        "ham": [each for each in held if each.is_independent and not each.is_spam],
+        "spam": [each for each in held if each.is_independent and each.is_spam],
+        "any ham": [each for each in held if not each.is_spam],
     }
     reasons = (
         _mass_relabelling(held, baseline),
@@ -68,13 +68,13 @@ def objection(
     return next(filter(None, reasons), None)
 
 
-def _mass_relabelling(held: Sequence[Evidence], baseline: Baseline) -> str | None:
+def _mass_relabelling(held: Sequence[Label], baseline: Baseline) -> str | None:
     """A fit to swapped labels agrees with them perfectly, so only their number gives it away."""
     for was_spam, old, new in ((False, "ham", "spam"), (True, "spam", "ham")):
         labels = [
-            each.seen.is_spam
+            each.is_spam
             for each in held
-            if each.seen.sample in baseline and baseline[each.seen.sample][0] == was_spam
+            if each.sample in baseline and baseline[each.sample][0] == was_spam
         ]
         changed = labels.count(not was_spam)
         if changed >= _LEAST_RELABELLED and 2 * changed > len(labels):
@@ -83,12 +83,12 @@ def _mass_relabelling(held: Sequence[Evidence], baseline: Baseline) -> str | Non
 
 
 def _regression(
-    name: str, group: Sequence[Evidence], trial: Probabilities, baseline: Baseline, tag: float
+    name: str, group: Sequence[Label], trial: Probabilities, baseline: Baseline, tag: float
 ) -> str | None:
     is_spam = name == "spam"
     pairs = [
         (baseline[sample][1], trial[sample])
-        for sample in (each.seen.sample for each in group)
+        for sample in (each.sample for each in group)
         if sample in baseline and baseline[sample][0] == is_spam
     ]
     if not pairs:
@@ -110,9 +110,9 @@ def _is_rise(changes: NDArray[np.float64], margin: float) -> bool:
     return bool(changes.mean() > margin and changes.sum() > 2 * np.linalg.norm(changes))
 
 
-def _no_skill(held: Sequence[Evidence], trial: Probabilities) -> str | None:
+def _no_skill(held: Sequence[Label], trial: Probabilities) -> str | None:
     spam, ham = (
-        np.array([trial[each.seen.sample] for each in held if each.seen.is_spam == is_spam])
+        np.array([trial[each.sample] for each in held if each.is_spam == is_spam])
         for is_spam in (True, False)
     )
     if min(len(spam), len(ham)) < _LEAST_TO_RANK:

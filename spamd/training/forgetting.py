@@ -11,13 +11,20 @@ from spamd.mail.headers import bare_message_id
 from spamd.mail.outline import Outline
 from spamd.mailboxes.exclusions import Exclusions
 from spamd.state.history import discard_models, kept_models
-from spamd.state.models import model_path, publish_model, usable_model, withdraw_model
-from spamd.state.record import read_record, write_record
+from spamd.state.models import (
+    model_path,
+    publish_corrections,
+    publish_model,
+    usable_model,
+    withdraw_model,
+)
+from spamd.state.record import changing_record
+from spamd.training.correcting import Corrector
 from spamd.training.fitting import Fitter
-from spamd.training.labels.derivation import derive_labels
-from spamd.training.labels.evidence import learnt_from
+from spamd.training.labels.updating import update_labels
 from spamd.training.publishing import fingerprint, lacking
 from spamd.training.stock import take_stock
+from spamd.training.store.fits import learnt_from
 from spamd.training.store.forgotten import FORGOTTEN, Kind
 from spamd.training.store.samples import DAMAGE
 from spamd.training.store.session import Store
@@ -48,7 +55,7 @@ def messages_with_id(store: Store, message_id: str) -> list[bytes]:
 def users_named(store: Store, name: str) -> set[str]:
     """The stored user of that name; or else those that it may mean, with or without a domain."""
     users = {folder.origin.user for folder in store.folders.all()}
-    users |= {seen.user for seen in store.observations}
+    users |= store.events.users()
     if name in users:
         return {name}
     namesakes = {user for user in users if spellings(user)[2] == spellings(name)[2]}
@@ -67,9 +74,8 @@ def forget(store: Store, targets: Sequence[Target], settings: Settings) -> Remov
         for folder in store.folders.all()
         if sources.cover(folder.origin) or forgotten.has_user(folder.origin.user)
     ]
-    numbers = {folder.id for folder in folders}
-    struck = [s for s in store.observations if s.folder in numbers or forgotten.has_user(s.user)]
-    store.observations.delete(struck)
+    users = list(filter(forgotten.has_user, store.events.users()))
+    struck = store.events.delete_of(users, [folder.id for folder in folders])
     store.folders.delete(folders)
     reporters = {reporter for _, _, reporter, _ in store.folders.skipped() if reporter}
     owners = {folder.origin.user for folder in store.folders.all()}
@@ -85,9 +91,10 @@ def forget(store: Store, targets: Sequence[Target], settings: Settings) -> Remov
         ]
     store.folders.strike_messages(named, FORGOTTEN)
     store.samples.delete(named)
-    store.samples.delete_unobserved()
+    store.samples.delete_eventless()
+    update_labels(store, settings)
     after = set(store.samples)
-    shared = {seen.sample for seen in struck} & after
+    shared = struck & after
     return Removed(len(before - after), len(shared), _plan_refit(store, settings, after, shared))
 
 
@@ -104,9 +111,10 @@ def _plan_refit(store: Store, settings: Settings, stored: set[bytes], shared: se
         return ""
     live = usable_model(state_dir)
     time = next(
-        (model.time for model in kept if live and model.id == live.id), round(store.now * 1000)
+        (model.time for model in kept if live and model.id == live.fitted_id),
+        round(store.now * 1000),
     )
-    current = learnt_from(derive_labels(store, settings.training))
+    current = learnt_from(store.labels.all())
     old = store.fits.get(time)
     unaffected = [
         each for each in old or current if each.sample in stored and each.sample not in shared
@@ -120,26 +128,29 @@ def _plan_refit(store: Store, settings: Settings, stored: set[bytes], shared: se
 
 def remove_traces(store: Store, settings: Settings, fitter: Fitter) -> None:
     """If this is cut short, the next run begins with it."""
-    state_dir, training = settings.state_dir, settings.training
+    state_dir, corrector = settings.state_dir, Corrector(store, settings, fitter)
     store.compact()
-    record = read_record(state_dir)
-    record.stock = take_stock(derive_labels(store, training), store)
-    if record.last_run:
-        record.last_run.problems = []
-    write_record(state_dir, record)
-    time = store.note("traces")
-    if not time:
-        return
-
-    labels, new_id = store.fits.get(time) or [], ""
-    if usable_model(state_dir) and not lacking(labels, training):
-        with fitter.prepared(labels) as fit:
-            new_id = publish_model(fit("Fitting", ()), state_dir, time).id
-        store.set_note("published", [fingerprint(labels, training), new_id])
-    elif model_path(state_dir).exists():
-        withdraw_model(state_dir)
-    discard_models(state_dir, but=new_id)
-    store.set_note("traces", None)
+    with changing_record(state_dir) as record:
+        record.stock = take_stock(store)
+        if record.last_run:
+            record.last_run.problems = []
+    publish_corrections(b"", state_dir)
+    if time := store.note("traces"):
+        labels, new_id = store.fits.get(time) or [], ""
+        live, noted = usable_model(state_dir), store.note("fitted_up_to")
+        if live and not lacking(labels, settings.training):
+            up_to_event = noted[1] if noted and noted[0] == live.id else 0
+            with fitter.prepared(labels) as fit:
+                model = fit("Fitting", ())
+            corrector.insist(model, up_to_event)
+            new_id = publish_model(model, state_dir, time).id
+            store.set_note("published", [fingerprint(labels, settings.training), new_id])
+            store.set_note("fitted_up_to", [new_id, up_to_event] if up_to_event else None)
+        elif model_path(state_dir).exists():
+            withdraw_model(state_dir)
+        discard_models(state_dir, but=new_id)
+        store.set_note("traces", None)
+    corrector.publish()
     store.commit()
 
 

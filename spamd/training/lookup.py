@@ -1,5 +1,6 @@
-"""Find a message by its Message-ID, among the samples or else in the configured folders."""
+"""For `explain`: find a message by its Message-ID, and who has taught the model about it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from spamd.mailboxes.paths import OnSkip, Skip
 from spamd.mailboxes.plan import plan_folders
 from spamd.mailboxes.reading import Message
 from spamd.training.forgetting import messages_with_id
+from spamd.training.intake.copies import sender_and_mailing
+from spamd.training.labels.rules import Act
 from spamd.training.store.session import Store
 
 
@@ -27,15 +30,35 @@ class Found:
     """The id of the model that gave that. A sample does not keep it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Teaching:
+    """Who has taught the model about a message's sender."""
+
+    acts: list[tuple[Act, bool]]
+    """The latest first, each with whether it is on the same mailing."""
+    kept: int
+    """So many more are learnt as ham, for lying in users' folders."""
+    filed: int
+    """And so many as spam, for lying in Junk by a filter's verdict."""
+
+
 def among_samples(store: Store, wanted: str) -> list[Found]:
-    samples = messages_with_id(store, wanted)
-    given = {s.sample: s.probability for s in store.observations if s.probability is not None}
-    return [
-        Found(
-            f"sample {each.hex()}", read_outline(store.samples.outline(each)), given.get(each), None
-        )
-        for each in sorted(samples)
-    ]
+    found = []
+    for sample in sorted(messages_with_id(store, wanted)):
+        given = (each.probability for each in store.events.of_sample(sample))
+        probability = next((each for each in given if each is not None), None)
+        mail = read_outline(store.samples.outline(sample))
+        found.append(Found(f"sample {sample.hex()}", mail, probability, None))
+    return found
+
+
+def teaching_about(store: Store, mail: Mail) -> Teaching:
+    sender, mailing = sender_and_mailing(mail.fields, mail.subject, unique="")
+    labels = store.labels.of_sender(sender)
+    same = {each.sample for each in labels if each.mailing == mailing}
+    bases = Counter(each.basis for each in labels)
+    acts = [(act, act.sample in same) for act in store.labels.acts_on_sender(sender)]
+    return Teaching(acts, kept=bases["kept"] + bases["collected"], filed=bases["filed"])
 
 
 def in_folders(settings: Settings, wanted: str, on_skip: OnSkip) -> Message | None:
@@ -54,7 +77,8 @@ def _all_messages(
     max_bytes = bytes_needed(settings.scan.limit_bytes)
     for folder in plan_folders(settings.training, connections, lambda *named: on_skip(named[-1])):
         try:
-            handles = sorted(folder.listing().values(), reverse=True)  # new/ first, and the latest
+            # new/ first, and the latest
+            handles = sorted((each.handle for each in folder.listing().values()), reverse=True)
             yield from (m for _, m in folder.read(handles, max_bytes) if isinstance(m, Message))
         except SourceError as error:
             on_skip(Skip(folder.origin.location, str(error), is_failure=True))

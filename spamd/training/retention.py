@@ -5,40 +5,40 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 
 from spamd.config.kinds import DAY
 from spamd.config.training import Training
-from spamd.training.labels.evidence import DELIBERATE, Evidence
-from spamd.training.labels.influence import MANY_USERS
+from spamd.training.labels.rules import Label
+from spamd.training.labels.stances import DELIBERATE
 
 Renewals = Mapping[bytes, float]
 """When each sample was kept past its time, for being spam that we reject."""
+_MANY_USERS = 5
 UNSEEN_DAYS = 30
 """After so long, a folder that is out of reach is taken to be deleted."""
 
 
 def expiring(
-    labels: Sequence[Evidence],
+    labels: Sequence[Label],
     renewed: Renewals,
     in_folders: Set[bytes],
     training: Training,
     now: float,
-) -> list[Evidence]:
+) -> list[Label]:
     floor = max(training.keep_newest, training.min_samples)
     oldest = now - training.max_age_days * DAY
 
-    def is_old(each: Evidence) -> bool:
-        return max(each.seen.since, renewed.get(each.seen.sample, 0)) < oldest
+    def is_old(each: Label) -> bool:
+        return max(each.since, renewed.get(each.sample, 0)) < oldest
 
-    def may_outlast(each: Evidence) -> bool:
+    def may_outlast(each: Label) -> bool:
         """Ham is somebody's private mail, so we keep it no longer than they do."""
-        seen = each.seen
         return bool(each.weight) and (
-            seen.is_spam or seen.role == "given" or seen.sample in in_folders
+            each.is_spam or each.basis == "given" or each.sample in in_folders
         )
 
     going = [each for each in labels if is_old(each) and not may_outlast(each)]
     lasting = [each for each in labels if each.weight and (not is_old(each) or may_outlast(each))]
     staying = []
     for is_spam in (True, False):
-        own = [each for each in lasting if each.seen.is_spam == is_spam]
+        own = [each for each in lasting if each.is_spam == is_spam]
         if any(map(is_old, own)):
             own.sort(key=lambda each: (not is_old(each), _recency(each)), reverse=True)
             going += filter(is_old, own[floor:])
@@ -57,22 +57,22 @@ def expiring(
     return going
 
 
-def is_mass_expiry(going: Sequence[Evidence], labels: Sequence[Evidence], now: float) -> bool:
+def is_mass_expiry(going: Sequence[Label], labels: Sequence[Label], now: float) -> bool:
     """Such as that of a first run's samples, which all reach their age on one day."""
-    return 4 * len(going) > len(labels) and all(each.seen.since < now - DAY for each in going)
+    return 4 * len(going) > len(labels) and all(each.since < now - DAY for each in going)
 
 
-def over_the_cap(learnt: Sequence[Evidence], renewed: Renewals, cap: int) -> list[Evidence]:
+def over_the_cap(learnt: Sequence[Label], renewed: Renewals, cap: int) -> list[Label]:
     """Spam and ham have an equal claim to the room. So, within each, do the few samples that
     somebody acted on or that were renewed, and the many that just lay somewhere."""
     if len(learnt) <= cap:
         return []
-    classes: dict[bool, dict[tuple[bool, bool], list[Evidence]]] = defaultdict(
+    classes: dict[bool, dict[tuple[bool, bool], list[Label]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for each in learnt:
-        kind = each.basis in DELIBERATE, each.seen.sample in renewed
-        classes[each.seen.is_spam][kind].append(each)
+        kind = each.basis in DELIBERATE, each.sample in renewed
+        classes[each.is_spam][kind].append(each)
     going = []
     sizes = [sum(map(len, groups.values())) for groups in classes.values()]
     for groups, room in zip(classes.values(), _shares(sizes, cap), strict=True):
@@ -91,22 +91,20 @@ def _shares(sizes: Sequence[int], room: int) -> list[int]:
     return shares
 
 
-def _by_claim(group: Iterable[Evidence], room: int) -> list[Evidence]:
+def _by_claim(group: Iterable[Label], room: int) -> list[Label]:
     """The newest first. Among many users, one who floods a folder pushes out only their own."""
     newest = sorted(group, key=_recency, reverse=True)
-    if len({each.seen.user for each in newest}) < MANY_USERS:
+    if len({each.user for each in newest}) < _MANY_USERS:
         return newest
     counts: Counter[str] = Counter()
 
-    def is_excess(each: Evidence) -> bool:
-        counts[each.seen.user] += 1
-        return counts[each.seen.user] > room // 2
+    def is_excess(each: Label) -> bool:
+        counts[each.user] += 1
+        return counts[each.user] > room // 2
 
     return sorted(newest, key=is_excess)
 
 
-def _recency(each: Evidence) -> tuple[float, float]:
+def _recency(each: Label) -> tuple[float, float]:
     """A correction is as new as the act, and any other mail as its arrival."""
-    seen = each.seen
-    is_act = each.basis in DELIBERATE and not seen.is_founding
-    return seen.since if is_act else seen.arrived, seen.arrived
+    return each.since if each.act else each.arrived, each.arrived

@@ -1,16 +1,12 @@
 """Count the samples by label and source, for the summary and for `spamd status`."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 from spamd.state.record import SourceCounts, Stock
-from spamd.training.labels.evidence import Evidence
 from spamd.training.store.session import Store
 
 
-def take_stock(labels: Sequence[Evidence], store: Store) -> Stock:
+def take_stock(store: Store) -> Stock:
     """A sample counts for the source that decides its label."""
-    stock = Stock()
+    stock = Stock(at_odds=store.note("at_odds") or [], set_aside=store.labels.set_aside())
     origins = {folder.id: folder.origin for folder in store.folders.all()}
     sources: dict[tuple[str, str], SourceCounts] = {}
 
@@ -19,18 +15,18 @@ def take_stock(labels: Sequence[Evidence], store: Store) -> Stock:
         empty = SourceCounts(source=origin.source, role=origin.role)
         return sources.setdefault((origin.role, origin.source), empty)
 
-    states = Counter(
-        (each.seen.folder, ("spam" if each.seen.is_spam else "ham") if each.weight else each.basis)
-        for each in labels
-    )
-    for (folder, state), count in states.items():
+    for folder, state, reason, count in store.labels.counts():
         for counts in (stock.samples, source_of(folder)):
             setattr(counts, state, getattr(counts, state) + count)
+        if reason:
+            _add(source_of(folder).unused_because, reason, count)
     for folder, cause, reporter, count in store.folders.skipped():
-        skipped = source_of(folder).skipped
-        skipped[cause] = skipped.get(cause, 0) + count
+        _add(source_of(folder).skipped, cause, count)
         if reporter:
-            stock.inline_forwarders[reporter] = stock.inline_forwarders.get(reporter, 0) + count
-    stock.at_odds = sorted({each.seen.user for each in labels if each.is_at_odds})
+            _add(stock.inline_forwarders, reporter, count)
     stock.sources = [sources[key] for key in sorted(sources)]
     return stock
+
+
+def _add(counts: dict[str, int], name: str, count: int) -> None:
+    counts[name] = counts.get(name, 0) + count

@@ -52,7 +52,8 @@ def test_all_faults_are_reported_at_once_with_their_lines(folder):
     assert faults(folder, text) == [
         'spamd.yaml:1: unknown setting "treshold"; did you mean "thresholds"?',
         'spamd.yaml:2: workers must be auto, or a whole number from 1 to 256, not "many"',
-        "spamd.yaml:5: thresholds.reject (0.9) is below thresholds.tag (0.95): ham would be refused",
+        "spamd.yaml:5: thresholds.reject (0.9) is below thresholds.tag (0.95): "
+        "ham would be refused",
         "spamd.yaml:6: workers is already set on line 2",
         'spamd.yaml:7: scan must hold settings, such as "limit_mib: ...", not "5"',
         "spamd.yaml:9: training.spam must be a list of paths, or of URLs such as "

@@ -21,6 +21,7 @@ DOVECOT = shutil.which("dovecot") or shutil.which("dovecot", path="/usr/sbin")
 VERSION = DOVECOT and subprocess.check_output([DOVECOT, "--version"], text=True)[:3]
 PASSWORD = "pass wörd"
 PREAMBLE = "dovecot_config_version = 2.4.0\ndovecot_storage_version = 2.4.0\n" * (VERSION == "2.4")
+_USERS = "one two three four five six seven spam".split()
 _TOKEN_KEY = b"the key that signs the tokens..."
 
 _COMMON = """\
@@ -188,7 +189,7 @@ class Dovecot:
             path.mkdir(parents=True)
             shutil.chown(path, "nobody")
         make_certificates(self.folder, "server")
-        users = (f"{name}@example.org:{{PLAIN}}{PASSWORD}\n" for name in ("one", "two", "spam"))
+        users = (f"{name}@example.org:{{PLAIN}}{PASSWORD}\n" for name in _USERS)
         (self.folder / "passwords").write_text("".join(users))
         self.file_spam(
             (ROOT / "config/junk.sieve").read_text(),

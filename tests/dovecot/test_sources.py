@@ -199,7 +199,7 @@ def test_a_heap_of_unreadable_mail_costs_few_logins_and_keeps_no_new_mail_out(do
     account, _ = imap_source(dovecot.url("one"))
     with closing(imap.Connections(Imap(**dovecot.imap_settings()))) as connections:
         folder = imap.ImapFolder(Origin("", "ham", "", ""), connections, account, "INBOX")
-        reading = folder.read(list(folder.listing().values()), 1 << 20)
+        reading = folder.read([each.handle for each in folder.listing().values()], 1 << 20)
         assert next(reading)[1].name == ";UID=40"
         with pytest.raises(SourceError, match="cannot read 3 of its messages"):
             list(reading)

@@ -250,3 +250,13 @@ def test_the_printed_settings_add_no_second_namespace(init, name):
     assert "subscribe" in settings
     assert filing_in(init(f"{host}; {settings}")[0])[1] == settings
     assert subprocess.check_output(["doveconf", "-n"], text=True).count("inbox = yes") == 1
+
+
+def test_trash_sent_and_drafts_are_taken_from_dovecot(init, new_site):
+    new_site.mailbox("alice").deliver(HAM, ".&AMcA9g-p Kutusu")
+    folders = {"Çöp Kutusu": "Trash", "Gönderilmiş": "Sent", "Drafts": "Drafts"}
+    boxes = "".join(f'mailbox "{n}" {{\nspecial_use = \\{use}\n}}\n' for n, use in folders.items())
+    location = by_version(OLD_LOCATIONS[0], LOCATIONS[0])
+    output, settings = init(f"{location}; namespace inbox {{; inbox = yes; {boxes}}}")
+    assert settings.training.ignore_folders == ("Çöp Kutusu", "Gönderilmiş")
+    assert "Ham:      0 messages in 1 folder" in output

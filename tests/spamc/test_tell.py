@@ -21,7 +21,7 @@ def told(site):
 
 def tellers(site):
     with closing(sqlite3.connect(site.state / "samples.sqlite")) as samples:
-        return sorted(samples.execute("SELECT user, is_spam FROM observations WHERE user != ''"))
+        return sorted(samples.execute("SELECT user, is_spam FROM acts WHERE user != ''"))
 
 
 def test_tell_is_off_by_default(site, spamc):

@@ -10,8 +10,7 @@ from spamd.cli.terminal import progress
 from spamd.config.load import load_settings
 from spamd.mail import markup
 from spamd.training.fitting import Fitter
-from spamd.training.labels.derivation import derive_labels
-from spamd.training.labels.evidence import learnt_from
+from spamd.training.store.fits import learnt_from
 from spamd.training.store.session import open_store
 from tests.site import MISSED_SPAM, SPAM
 
@@ -26,14 +25,24 @@ def test_a_long_reference_in_a_style_stops_no_training(site):
 @pytest.mark.parametrize("place", ["_tags_of", "hidden_after"])
 def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch, place):
     site.report(IN_HTML)
+    site.configure(training={"ignore_headers": ["x"]})  # so that its features are computed anew
     monkeypatch.setattr(markup, place, lambda *_: 1 / 0)
     settings, skips = load_settings(site.config), []
     with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
-        labels = learnt_from(derive_labels(store, settings.training))
+        labels = learnt_from(store.labels.all())
         with Fitter(store, settings, skips.append, progress).prepared(labels) as fit:
             assert fit("Fitting", ()).summary.spam_samples == 50
     (skip,) = skips
     assert re.fullmatch(rf"sample \w{{48}}, from {site.folder}/reported", skip.path)
+
+
+def test_features_are_computed_once(site, monkeypatch):
+    site.report(IN_HTML)
+    monkeypatch.setattr(markup, "_tags_of", pytest.fail)
+    settings = load_settings(site.config)
+    with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
+        labels = learnt_from(store.labels.all())
+        assert len(list(Fitter(store, settings, pytest.fail, progress).features(labels))) == 101
 
 
 def test_a_damaged_index_is_named_and_rebuilt(site):
@@ -46,5 +55,6 @@ def test_a_damaged_index_is_named_and_rebuilt(site):
     content[page * size - 10] ^= 1
     path.write_bytes(content)
     reported = site.write("reported", [MISSED_SPAM])
+    site.configure(training={"ignore_headers": ["x"]})  # so that every sample is read
     assert "damaged index" in site.run("train", "--spam", reported, status=1).stderr
     assert site.learn("--spam", reported) == (51, 50, 0, 0)

@@ -12,6 +12,7 @@ import pytest
 import zstandard
 
 from bench.maildirs import Mailbox
+from spamd.config.training import Training
 from spamd.mailboxes.disk import MaildirFolder
 from spamd.mailboxes.folder import Origin
 from spamd.mailboxes.layout import Search
@@ -34,7 +35,7 @@ from tests.training.mail import letter, write_mbox
 )
 def test_whose_folder_it_is(folder, path, user):
     (folder / "vmail/example.org/one/Maildir/cur").mkdir(parents=True)
-    assert Search(FolderNames(()), pytest.fail).user_of(str(folder / path)) == user
+    assert Search(FolderNames(Training()), pytest.fail).user_of(str(folder / path)) == user
 
 
 def test_folder_names(office):
@@ -140,7 +141,7 @@ def test_no_link_is_followed_below_the_root(office, link):
 def test_a_folder_that_is_swapped_for_a_link_after_the_listing_is_not_read(new_site):
     path = new_site.mailbox("one").deliver(letter(1))
     folder = MaildirFolder(Origin("", "ham", str(path.parent.parent), ""))
-    handles = list(folder.listing().values())
+    handles = [each.handle for each in folder.listing().values()]
     path.parent.rename(new_site.folder / "elsewhere")
     path.parent.symlink_to(new_site.folder / "elsewhere")
     assert [found.cause for _, found in folder.read(handles, 1000)] == [

@@ -6,9 +6,7 @@ import time
 import pytest
 
 from bench.maildirs import with_verdict
-from spamd.config.load import load_settings
-from spamd.training.labels.derivation import derive_labels
-from spamd.training.store.session import open_store
+from spamd.training.store.session import read_store
 from tests.training.mail import hop, letter, report_safe
 
 DAY = 86400
@@ -23,10 +21,10 @@ def passed(number, **headers):
 
 
 def weights(site):
-    with open_store(str(site.state), pytest.fail, dry_run=True) as store:
+    with read_store(str(site.state)) as store:
         totals = {}
-        for each in derive_labels(store, load_settings(site.config).training):
-            key = each.seen.user.partition("@")[0], "spam" if each.seen.is_spam else "ham"
+        for each in store.labels.all():
+            key = each.user.partition("@")[0], "spam" if each.is_spam else "ham"
             totals[key] = totals.get(key, 0) + each.weight
     return totals
 
@@ -70,7 +68,14 @@ def test_the_latest_move_wins_however_often_and_the_message_counts_once(office):
     box = office.mailbox("one")
     path = box.deliver(passed(1), "", time.time() - 99 * DAY)
     assert office.learn() == (0, 1, 0, 0)
-    for folder, spam in ((".Junk", 1), ("", 0), (".Junk.Old", 1), (".Trash", 1), (".Saved", 0)):
+    for folder, spam in (
+        (".Junk", 1),
+        ("", 0),
+        (".Junk.Old", 1),
+        (".Trash", 1),
+        (".Saved", 1),
+        (".Not spam", 0),
+    ):
         path = box.move(path, folder)
         assert office.learn() == (spam, 1 - spam, 0, 0)
 
@@ -80,7 +85,7 @@ def test_the_sysadmin_outranks_later_moves(office):
     path = box.deliver(passed(1))
     assert office.learn("--ham", path) == (0, 1, 0, 0)
     path = box.move(path, ".Junk")
-    assert "1 of the known keep the other label" in office.run("train").stdout
+    assert "1 correction by one@example.org: the sysadmin has given" in office.run("train").stdout
     assert office.learn() == (0, 1, 0, 0)
     assert office.learn("--spam", path) == (1, 0, 0, 0)
 
@@ -142,42 +147,30 @@ def test_without_a_sieve_rule_caught_spam_never_becomes_ham(office):
     assert office.learn(days=9) == (20, 0, 0, 0)
 
 
-@pytest.mark.parametrize(
-    ("history", "ham"),
-    [
-        ("JJJJJR", 1),
-        ("JJJiJJ", 1),
-        ("JJJJJi", 0),  # it may be the first that a broken rule let through
-        ("JJJJJJJJJJRR", 0),
-        ("JJR", 0),
-        ("iiiJiJiJiJiJiJR", 0),
-        ("jjjjjjjjRj", 0),  # read before they were seen in Junk: moved by hand
-    ],
-)
-def test_flagged_mail_in_an_inbox_is_rescued_only_where_a_rule_files_it(office, history, ham):
-    box = office.mailbox("one")
-    for number, fate in enumerate(history):
-        folder = ".Junk" if fate in "Jj" else ""
-        path = box.deliver(flagged(number), folder, time.time() - 100 + number)
-        if fate in "Rj":
-            box.move(path, folder)
-    assert office.learn()[1] == ham
-
-
 @pytest.mark.parametrize("is_same_message", [True, False])
-@pytest.mark.parametrize(
-    ("reporters", "keepers", "is_spam"), [(1, 3, True), (1, 4, False), (2, 5, True)]
-)
-def test_conflicting_reports_on_one_mailing(office, is_same_message, reporters, keepers, is_spam):
-    for number in range(reporters + keepers):
-        raw = passed(
-            0 if is_same_message else number,
-            subject=b"Offer %d" % (0 if is_same_message else number),
-        )
-        office.mailbox(f"user{number}").deliver(raw, ".Junk" if number < reporters else "")
-    assert office.learn()[0] > 0
-    spam, ham, *_ = office.learn(days=4)
-    assert (spam > 0, ham > 0) == (is_spam, not is_spam)
+def test_no_number_of_copies_that_lie_in_inboxes_outvotes_a_report(office, is_same_message):
+    for number in range(12):
+        own = 0 if is_same_message else number
+        box = office.mailbox(f"user{number}")
+        box.move(box.deliver(passed(own, subject=b"Offer %d" % own)), "" if number else ".Junk")
+    assert office.learn(days=4)[:2] == (1, 0)
+
+
+def test_the_copies_of_a_mailing_that_nobody_acted_on_share_one_weight(office):
+    for number in range(10):
+        office.mailbox("one").deliver(passed(number, subject=b"Offer %d" % number))
+    office.mailbox("two").deliver(passed(99))
+    assert office.learn(days=4) == (0, 11, 0, 0)
+    assert weights(office)["one", "ham"] == pytest.approx(weights(office)["two", "ham"])
+
+
+@pytest.mark.parametrize(("ordinary", "ham"), [(0, 1), (10, 0)])
+def test_a_client_that_marks_all_mail_as_not_junk_rescues_none(office, ordinary, ham):
+    box = office.mailbox("one")
+    (box.root / "dovecot-keywords").write_text("0 $Forwarded\n1 NonJunk\n")
+    for raw in (*map(passed, range(ordinary)), flagged(99)):
+        box.move(box.deliver(raw), "", flags="b")
+    assert office.learn()[1] == ham
 
 
 def test_one_rescue_outweighs_our_verdict_in_any_number_of_junk_folders(office):
@@ -187,33 +180,25 @@ def test_one_rescue_outweighs_our_verdict_in_any_number_of_junk_folders(office):
     assert office.learn(days=4) == (0, 1, 0, 0)
 
 
-def test_between_two_users_the_later_correction_wins(office):
+def test_between_two_users_the_rescue_wins_whoever_acts_last(office):
     path = office.mailbox("one").deliver(passed(1), ".Junk")
-    office.mailbox("two").deliver(passed(1), ".Junk")
+    other = office.mailbox("two").deliver(passed(1))
     office.learn()
     office.mailbox("one").move(path, "")
     assert office.learn() == (0, 1, 0, 0)
-
-
-@pytest.mark.parametrize(("users", "is_capped"), [(3, False), (9, True)])
-def test_one_mailbox_weighs_only_so_much_among_many(office, users, is_capped):
-    for number in range(200 + 5 * users):
-        user = "one" if number < 200 else f"user{number % users}"
-        office.mailbox(user).deliver(with_verdict(letter(number), 0.8), ".Junk")
-    assert office.learn()[0] == 200 + 5 * users
-    found = weights(office)
-    own = found.pop(("one", "spam"))
-    assert (own < sum(found.values())) == is_capped
+    office.mailbox("two").move(other, ".Junk")
+    assert "by two@example.org: as many users have rescued" in office.run("train").stdout
+    assert office.learn() == (0, 1, 0, 0)
 
 
 def test_spamassassins_wrapper_is_not_learnt_unless_we_scored_it(office):
     box = office.mailbox("one")
     box.deliver(report_safe(letter(1)), ".Junk")
     box.deliver(letter(1), ".Junk")
-    assert office.learn() == (1, 0, 0, 0)
+    assert office.learn(days=4) == (1, 0, 0, 0)
     box.deliver(letter(2))
     box.deliver(with_verdict(report_safe(letter(2)), 0.1), ".Junk")
-    assert office.learn(days=4) == (2, 1, 0, 0)
+    assert office.learn(days=5) == (2, 1, 0, 0)
 
 
 def test_swapping_the_patterns_and_back_leaves_no_mark(office):
@@ -282,25 +267,16 @@ def test_exclusion_follows_mail_into_the_folder_where_it_is_filed(office):
     assert office.learn(days=4) == (0, 0, 0, 1)
 
 
-def test_a_user_who_reports_what_others_keep_hardly_counts_and_is_named(office):
+def test_a_user_who_reports_what_others_keep_does_not_count_and_is_named(office):
     for number in range(10):
         sender = b"list%d@example.net" % number
-        office.mailbox(f"user{number}").deliver(passed(number, sender=sender), "", 1e9)
+        for issue in range(100, 400, 100):
+            office.mailbox(f"user{number}").deliver(passed(issue + number, sender=sender), "", 1e9)
         office.mailbox("one").deliver(passed(20 + number, sender=sender), ".Junk")
         office.mailbox("two").deliver(passed(40 + number, sender=b"x" + sender), ".Junk")
-    office.learn()
-    found = weights(office)
-    assert found["one", "spam"] < found["two", "spam"] / 10
+    assert "Set aside: 10 corrections by one@example.org" in office.run("train").stdout
+    assert office.learn() == (10, 30, 0, 10)
     assert office.status(1)["stock"]["at_odds"] == ["one@example.org"]
-
-
-def test_one_report_on_a_sender_that_several_keep_is_a_slip_and_two_are_not(office):
-    for number in range(4):
-        office.mailbox(f"user{number}").deliver(passed(number))
-    for number, is_slip in ((10, True), (11, False)):
-        office.mailbox("one").deliver(passed(number), ".Junk")
-        office.learn()
-        assert (weights(office)["one", "spam"] < 0.1) == is_slip
 
 
 def test_suspect_mail_in_an_inbox_teaches_little_unless_its_sender_is_familiar(office):

@@ -169,8 +169,9 @@ def test_a_full_disk(site, small_disk, free_bytes):
     assert "No space left" in errors or "disk is full" in errors
     assert str(site.state) in errors
     assert site.score(SPAM)["model"] == old
-    assert_whole(site)
+    assert "Probability" in site.run("explain", "-", given=SPAM).stdout
     (small_disk / "filler").unlink()
+    assert_whole(site)
     assert site.learn() == (1550, 50, 0, 0)
     assert site.status()["daemons"][0]["model"] != old
     site.stop()

@@ -101,6 +101,7 @@ def test_spam_that_we_reject_and_so_never_see_again_is_not_forgotten(new_site, l
         spam, ham, *_ = new_site.learn(days=30 * month + 3)
         assert spam + ham <= limit.get("max_samples", 170)
     assert (new_site.score(NEXT_SPAM)["probability"] > 0.99) == bool(reject)
+    new_site.train(days=63)  # what is left of a mailing now has the weight of the copies that went
     assert "Nothing has changed" in new_site.run("train", days=63).stdout
 
 

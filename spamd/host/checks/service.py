@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from spamd.config.settings import Settings
 from spamd.host.checks.finding import Finding, Installation
-from spamd.host.units import DAEMON_UNIT, TIMER_UNIT, TRAINER_UNIT, is_service, unit_property
+from spamd.host.units import (
+    DAEMON_UNIT,
+    TIMER_UNIT,
+    TRAINER_UNIT,
+    WATCHER_UNIT,
+    is_service,
+    unit_property,
+)
 from spamd.state.daemons import daemon_folder
 
 
@@ -13,7 +20,9 @@ def check_service(installation: Installation) -> Iterator[Finding]:
     settings = installation.settings
     if not is_service(installation.config_file) or unit_property(DAEMON_UNIT, "Id") is None:
         return
-    for unit in (DAEMON_UNIT, TIMER_UNIT) if settings.trains_unattended else (DAEMON_UNIT,):
+    has_timer = unit_property(TIMER_UNIT, "UnitFileState") == "enabled"
+    starter, trainer = (TIMER_UNIT, TRAINER_UNIT) if has_timer else (WATCHER_UNIT, WATCHER_UNIT)
+    for unit in (DAEMON_UNIT, starter) if settings.trains_unattended else (DAEMON_UNIT,):
         states = unit_property(unit, "UnitFileState"), unit_property(unit, "ActiveState")
         if states == ("enabled", "active"):
             yield Finding("ok", f"{unit} is enabled and active")
@@ -24,7 +33,7 @@ def check_service(installation: Installation) -> Iterator[Finding]:
                 f"run: systemctl enable --now {unit}",
             )
     state = os.path.normpath(settings.state_dir)
-    for unit, folder in (DAEMON_UNIT, str(daemon_folder(state))), (TRAINER_UNIT, state):
+    for unit, folder in (DAEMON_UNIT, str(daemon_folder(state))), (trainer, state):
         if (
             state != Settings().state_dir
             and folder not in (unit_property(unit, "ReadWritePaths") or "").split()

@@ -14,7 +14,7 @@ def check_sharing(installation: Installation) -> Iterator[Finding]:
     settings = installation.settings
     if settings.sharing.role:
         own = usable_model(settings.state_dir) if settings.sharing.role == "publish" else None
-        yield look_in_store(settings.sharing, own.id if own else None)
+        yield look_in_store(settings.sharing, own.fitted_id if own else None)
 
 
 def look_in_store(sharing: Sharing, expected: str | None) -> Finding:

@@ -1,1 +1,1 @@
-"""Bring what the sources hold into the store, as samples and observations."""
+"""Bring what the sources hold into the store, as samples and events."""

@@ -1,16 +1,18 @@
 """Take in the configured sources: which folders they mean today, and which of them are missing."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 
 from xxhash import xxh3_128_hexdigest
 
 from spamd import __version__
 from spamd.config.settings import Settings
 from spamd.config.training import Training
+from spamd.mail.canonical import bytes_needed
 from spamd.mail.printable import printable
 from spamd.mailboxes.exclusions import Exclusions, is_within, location_of
-from spamd.mailboxes.folder import Folder, Origin
+from spamd.mailboxes.folder import Folder, Origin, SourceError
 from spamd.mailboxes.imap import Connections
 from spamd.mailboxes.paths import Skip
 from spamd.mailboxes.plan import plan_folders, sources_by_role
@@ -27,30 +29,74 @@ def take_in_configured(
 ) -> None:
     training = settings.training
     _retry_skipped_if_rules_changed(store, training)
-    known = [each for each in store.folders.all() if each.origin.role in sources_by_role(training)]
-    sources_read = set(store.note("sources") or ())
-    intake = FolderIntake(store, settings, recorder, tally)
+    known = _known_folders(store, training)
     with closing(Connections(training.imap)) as connections:
-        planned = plan_folders(training, connections, tally.skip)
+        with store.unlocked():
+            planned = plan_folders(training, connections, tally.skip)
         _name_the_missing(planned, known, training, tally)
-        recast = _drop_recast(store, planned, known)
-        for folder in _allowed(planned, store, training):
-            origin = folder.origin
-            entered = store.folders.enter(origin)
-            is_first = printable(origin.source) not in sources_read or origin.location in recast
-            intake.survey(
-                folder, Place(entered, origin.role != "ham", is_first and not entered.last_read)
-            )
-        for gone in _vanished(known, planned, training, tally):
-            keys = store.folders.keys(gone).keys()
-            intake.note_gone(gone, keys, len(keys))
-        with progress("Reading", intake.count_new()) as advance:
-            intake.read(advance)
+        vanished = _vanished(known, planned, training, tally)
+        with progress("Reading", len(planned)) as advance:
+            take_in_folders(planned, store, settings, recorder, tally, advance, vanished)
 
-    read = intake.folders_read()
+    read = {each.origin.source for each in _known_folders(store, training) if each.last_read}
     attempted = {source for (_, source), counts in tally.sources.items() if not counts.skipped}
-    begun = sources_read | attempted | {each.origin.source for each in read}
+    begun = set(store.note("sources") or ()) | attempted | read
     store.set_note("sources", sorted(begun.intersection(map(printable, training.sources))))
+
+
+def take_in_folders(
+    folders: Sequence[Folder],
+    store: Store,
+    settings: Settings,
+    recorder: Recorder,
+    tally: Tally,
+    advance: Callable[[float], None],
+    vanished: Sequence[KnownFolder] = (),
+) -> None:
+    """One user at a time. Between two, another process may have its turn."""
+    training = settings.training
+    recast = _drop_recast(store, folders, _known_folders(store, training))
+    sources_read = set(store.note("sources") or ())
+    places: list[tuple[Folder, Place]] = []
+    for folder in _allowed(folders, store, training):
+        origin, known = folder.origin, store.folders.enter(folder.origin)
+        is_first = printable(origin.source) not in sources_read or origin.location in recast
+        places.append(
+            (folder, Place(known, origin.role != "ham", is_first and not known.last_read))
+        )
+    too_old = _too_old([folder for folder, place in places if place.is_founding], training)
+    max_bytes = bytes_needed(settings.scan.limit_bytes)
+    intake = FolderIntake(store, recorder, tally, max_bytes, too_old, advance)
+    by_user = defaultdict(list)
+    for folder, place in places:
+        by_user[place.folder.origin.user].append((folder, place))
+    for user, own in by_user.items():
+        intake.take_in(own, [each for each in vanished if each.origin.user == user])
+        store.take_turns()
+
+
+def _known_folders(store: Store, training: Training) -> list[KnownFolder]:
+    return [each for each in store.folders.all() if each.origin.role in sources_by_role(training)]
+
+
+def _too_old(folders: Sequence[Folder], training: Training) -> set[str]:
+    """Years of mail need not be parsed, only to be dropped for being over the cap."""
+    found: set[str] = set()
+    for role in ("ham", "spam"):
+        listings = []
+        for folder in (each for each in folders if each.origin.role == role):
+            with suppress(SourceError):  # reading it will name the cause
+                listings.append((folder, folder.listing()))
+        if sum(len(listing) for _, listing in listings) <= training.max_samples:
+            continue
+        arrivals = []
+        for folder, listing in listings:
+            keys = {listed.handle: key for key, listed in listing.items()}
+            with suppress(SourceError):
+                times = folder.arrivals(list(keys)).items()
+                arrivals += [(time, f"{folder.origin.location} {keys[h]!r}") for h, time in times]
+        found.update(name for _, name in sorted(arrivals)[: -training.max_samples])
+    return found
 
 
 def _retry_skipped_if_rules_changed(store: Store, training: Training) -> None:
@@ -112,7 +158,9 @@ def _drop_recast(store: Store, planned: Sequence[Folder], known: Sequence[KnownF
     recast = [
         each for each in known if roles.get(each.origin.location) not in (None, each.origin.role)
     ]
-    store.folders.delete(recast)
+    if recast:
+        store.events.delete_of((), [each.id for each in recast])
+        store.folders.delete(recast)
     return {each.origin.location for each in recast}
 
 

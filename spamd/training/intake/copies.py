@@ -1,19 +1,24 @@
 """One stored copy of a message: which message it is, and what its delivery added."""
 
 import re
+from ipaddress import ip_network
 from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
+from spamd.classify.identity import organisation_of
 from spamd.classify.recipe import Recipe
 from spamd.config.kinds import DAY
 from spamd.mail.canonical import Canonical, canonical
 from spamd.mail.delivery import Delivery, StoredVerdict, addresses, read_delivery, unix_time
 from spamd.mail.enclosures import spamassassin_original
+from spamd.mail.headers import Field
 
 MAILINGS = 1 << 63
+_PREFIXES = {4: 16, 6: 32}
+"""A large sender's servers lie in one such network."""
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -30,17 +35,26 @@ class Copy(Struct, frozen=True):
     def delivery_hash(self) -> int:
         return crc32(b"".join(b"".join(self.delivery.received()).split()))
 
-    def sender_and_mailing(self) -> tuple[int, int]:
-        """Hashes. A mailing is what one address sent on one day under one subject, numbers aside.
+    def origin(self) -> int:
+        """A hash of who handed it to the site. Unlike From, a forger cannot choose that."""
+        hop = self.delivery.outside_hop()
+        if not (hop and hop.client):
+            return 0
+        network = ip_network((hop.client, _PREFIXES[hop.client.version]), strict=False)
+        return _hash(organisation_of(hop.client_name) or str(network))
 
-        Its copies differ by recipient, and some clients rewrite what they forward.
-        """
-        fields, unique = dict(self.form.fields), self.id.hex()
-        senders = addresses(fields.get(b"from", b"")[:1000].decode(errors="replace"))
-        sender = senders[-1] if senders else unique
-        sent = unix_time(fields.get(b"date", b""))
-        subject = _NUMBERS.sub("0", self.form.subject.lower()) or unique
-        return _hash(sender), _hash(f"{sender} {sent and sent // DAY} {subject}")
+
+def sender_and_mailing(fields: list[Field], subject: str, unique: str) -> tuple[int, int]:
+    """Hashes. A mailing is what one address sent on one day under one subject, numbers aside.
+
+    Its copies differ by recipient, and some clients rewrite what they forward.
+    """
+    values = dict(fields)
+    senders = addresses(values.get(b"from", b"")[:1000].decode(errors="replace"))
+    sender = senders[-1] if senders else unique
+    sent = unix_time(values.get(b"date", b""))
+    topic = _NUMBERS.sub("0", subject.lower()) or unique
+    return _hash(sender), _hash(f"{sender} {sent and sent // DAY} {topic}")
 
 
 def _hash(text: str) -> int:

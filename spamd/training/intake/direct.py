@@ -1,6 +1,7 @@
 """Take in mail that is handed over once: from the command line, and from the daemon's spools."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -18,14 +19,15 @@ from spamd.mailboxes.names import FolderNames
 from spamd.mailboxes.paths import STANDARD_INPUT, MailFile, Skip, list_files, os_skip
 from spamd.mailboxes.reading import Message
 from spamd.state.spool import COLLECTED, TOLD, Spool, read_told
+from spamd.training.events import SYSADMIN, Event, Kind
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.progress import Progress
 from spamd.training.store.forgotten import FORGOTTEN
-from spamd.training.store.observations import SYSADMIN
 from spamd.training.store.session import Store
 
 COMMAND_LINE = "the command line"
+_SAMPLE_ID = re.compile(r"[0-9a-fA-F]{48}")
 _SPOOLS: dict[Spool, tuple[str, Role, str]] = {
     COLLECTED: ("training.collect", "collected", "collected"),
     TOLD: ("spamc.tell", "told", "spamc"),
@@ -66,7 +68,7 @@ def list_given(given: Sequence[Given], settings: Settings, tally: Tally) -> list
     for is_spam, path in (entry for each in given for entry in each.entries):
         if not os.path.isfile(path) or len(given) > 1:
             named[is_spam].add(os.path.realpath(path))
-    search = Search(FolderNames(settings.training.junk_names), on_skip)
+    search = Search(FolderNames(settings.training), on_skip)
     batches = []
     for each in given:
         location = os.path.realpath(each.path)
@@ -82,15 +84,19 @@ def list_given(given: Sequence[Given], settings: Settings, tally: Tally) -> list
 
 def relabel_sample(store: Store, name: str, tally: Tally, *, is_spam: bool) -> bool:
     """As if its message were given on the command line. False if there is no such sample."""
-    seen = next((each for each in store.observations if each.sample.hex() == name.lower()), None)
-    if seen:
+    events = store.events.of_sample(bytes.fromhex(name)) if _SAMPLE_ID.fullmatch(name) else []
+    if events:
+        first = events[0]
         folder = store.folders.enter(Origin(COMMAND_LINE, "given", COMMAND_LINE, ""))
-        own = {"user": SYSADMIN, "folder": folder.id, "since": store.now, "left_at": None}
-        store.observations.put(replace(seen, is_spam=is_spam, was_filed=None, **own))
+        kind: Kind = "given-spam" if is_spam else "given-ham"
+        store.events.withdraw(first.sample, SYSADMIN, "given")
+        store.events.add(
+            Event(first.sample, SYSADMIN, store.now, kind, folder.id, arrived=first.arrived)
+        )
         counts = tally.of("given", COMMAND_LINE)
         counts.known += 1
-        counts.disputes[seen.sample] = is_spam
-    return seen is not None
+        counts.revisited.add(first.sample)
+    return bool(events)
 
 
 def take_in_spools(
@@ -153,6 +159,8 @@ def take_in_direct(
                     unread.update(() if found.is_lasting else [path])
                 else:
                     advance(found.share)
+                    if origin.role == "given":
+                        store.take_turns()
                     (_take_told if origin.role == "told" else Recorder.record)(
                         recorder, found, place
                     )

@@ -1,7 +1,7 @@
 """Count what a run has found, by source."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
 from spamd.config.training import Training
@@ -19,11 +19,9 @@ class SourceTally:
     new: int = 0
     relabelled: int = 0
     known: int = 0
-    overruled: int = 0
-    """Of the known: those that this source newly says the opposite of, to no effect."""
     skipped: Counter[str] = field(default_factory=Counter)
-    disputes: dict[bytes, bool] = field(default_factory=dict)
-    """What this source newly says of samples that were stored already."""
+    revisited: set[bytes] = field(default_factory=set)
+    """Of the known: the samples on which this source has said something new."""
 
 
 class Tally:
@@ -65,12 +63,8 @@ class Tally:
         has_folders = any(source.folders for source in self.sources.values())
         return not self.has_failed and (has_folders or not training.sources)
 
-    def settle(self, leanings: Mapping[bytes, bool | None], changed: Collection[bytes]) -> None:
+    def settle(self, turned: Set[bytes]) -> None:
         """Once the labels are derived, tell which of the known samples were relabelled."""
         for source in self.sources.values():
-            for sample, is_spam in source.disputes.items():
-                if leanings.get(sample) == (not is_spam):
-                    source.overruled += 1
-                elif sample in changed and leanings.get(sample) is not None:
-                    source.known -= 1
-                    source.relabelled += 1
+            source.relabelled += len(source.revisited & turned)
+            source.known -= len(source.revisited & turned)

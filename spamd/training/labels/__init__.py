@@ -1,1 +1,1 @@
-"""From observations to labels and weights. docs/labels.md has the rules in words."""
+"""From events to labels and weights. docs/labels.md has the rules in words."""

@@ -1,83 +1,25 @@
 """Open the database, and name the cause if that or any later step fails."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from spamd.state.files import open_private
+from spamd.training.store.schema import APPLICATION_ID, STEPS
 
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"spmd")
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE samples (
-    id BLOB PRIMARY KEY,
-    mailing INTEGER NOT NULL,
-    sender INTEGER NOT NULL,
-    leaning INTEGER,
-    renewed REAL NOT NULL DEFAULT 0
-) WITHOUT ROWID;
-CREATE TABLE outlines (
-    sample BLOB PRIMARY KEY REFERENCES samples ON DELETE CASCADE,
-    outline BLOB NOT NULL
-);
-CREATE TABLE folders (
-    id INTEGER PRIMARY KEY,
-    location BLOB NOT NULL,
-    role TEXT NOT NULL,
-    source TEXT NOT NULL,
-    user TEXT NOT NULL,
-    last_read REAL,
-    UNIQUE (location, role)
-);
-CREATE TABLE files (
-    folder INTEGER NOT NULL REFERENCES folders ON DELETE CASCADE,
-    key BLOB NOT NULL,
-    message BLOB NOT NULL,
-    skipped TEXT,
-    reporter TEXT,
-    is_gone INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (folder, key, message)
-) WITHOUT ROWID;
-CREATE INDEX files_by_message ON files (message);
-CREATE TABLE observations (
-    sample BLOB NOT NULL REFERENCES samples ON DELETE CASCADE,
-    user TEXT NOT NULL,
-    folder INTEGER NOT NULL,
-    is_spam INTEGER NOT NULL,
-    verdict TEXT NOT NULL,
-    probability REAL,
-    delivery INTEGER NOT NULL,
-    arrived REAL NOT NULL,
-    since REAL NOT NULL,
-    is_founding INTEGER NOT NULL,
-    is_unread INTEGER NOT NULL,
-    was_filed INTEGER,
-    was_moved INTEGER NOT NULL,
-    left_at REAL,
-    PRIMARY KEY (sample, user)
-) WITHOUT ROWID;
-CREATE TABLE baseline (
-    sample BLOB PRIMARY KEY REFERENCES samples ON DELETE CASCADE,
-    is_spam INTEGER NOT NULL,
-    probability REAL NOT NULL
-) WITHOUT ROWID;
-CREATE TABLE fits (time INTEGER PRIMARY KEY, labels BLOB NOT NULL);
-CREATE TABLE forgotten (kind TEXT, value BLOB, PRIMARY KEY (kind, value)) WITHOUT ROWID;
-CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+FORMAT_VERSION = len(STEPS)
+_BUSY_SECONDS = 600
 _REMEDY = "restore it from a backup, or move it away and train afresh"
 _SESSION = """
 PRAGMA foreign_keys = ON;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -300000; -- KiB at most. Keys are random, so a large first run touches all.
+PRAGMA journal_size_limit = 0;
+PRAGMA cache_size = -64000; -- KiB at most
 """
 
 
@@ -91,14 +33,12 @@ def database_path(state_dir: str) -> Path:
 
 @contextmanager
 def open_database(state_dir: str, *, create: bool) -> Iterator[sqlite3.Connection]:
-    """What is not committed is undone. Without `create`, a missing one is stood in for."""
+    """What is not committed is undone. Without `create`, a missing or older one is stood in for."""
     path = database_path(state_dir)
-    if create:
+    if create and not path.exists():
         os.close(open_private(path, os.O_CREAT | os.O_WRONLY))  # SQLite would let everyone read it
     try:
-        with closing(sqlite3.connect(path if path.exists() else "")) as database:
-            database.executescript(_SESSION)
-            _check_format(database, path)
+        with closing(_connect(path, may_change=create)) as database:
             try:
                 yield database
             except (sqlite3.DatabaseError, LookupError, TypeError, ValueError):
@@ -108,7 +48,9 @@ def open_database(state_dir: str, *, create: bool) -> Iterator[sqlite3.Connectio
                     raise
                 raise _damage(database, path, may_repair=create) from None
     except sqlite3.OperationalError as error:
-        raise StoreError(f"{path}: {error}") from None
+        # Where SQLite cannot make its log, it says only "disk I/O error".
+        is_full = path.exists() and not shutil.disk_usage(path).free
+        raise StoreError(f"{path}: {'the disk is full' if is_full else error}") from None
     except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StoreError(f"{path}: {error}; {_REMEDY}") from None
 
@@ -134,11 +76,33 @@ def _damage(database: sqlite3.Connection, path: Path, *, may_repair: bool) -> St
     return StoreError(f"{path} is damaged; {_REMEDY}")
 
 
-def _check_format(database: sqlite3.Connection, path: Path) -> None:
+def _connect(path: Path, *, may_change: bool) -> sqlite3.Connection:
+    with ExitStack() as stack:
+        database = sqlite3.connect(path if path.exists() else "", timeout=_BUSY_SECONDS)
+        stack.callback(database.close)
+        version = _format_of(database, path)
+        if may_change:
+            database.execute("PRAGMA journal_mode = WAL")  # so that readers never wait
+        elif 0 < version < FORMAT_VERSION or (not version and path.exists()):
+            with closing(database) as stored:
+                database = sqlite3.connect("")
+                stored.backup(database)
+        database.executescript(_SESSION)
+        if steps := "".join(STEPS[version:]):
+            database.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            )
+        stack.pop_all()
+    return database
+
+
+def _format_of(database: sqlite3.Connection, path: Path) -> int:
+    """0 if it is empty."""
     if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        database.executescript(_SCHEMA)
-    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        return 0
+    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise StoreError(f"{path} is not a store of spamd samples")
-    version = database.execute("PRAGMA user_version").fetchone()[0]
-    if version != FORMAT_VERSION:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
         raise StoreError(f"{path} has format {version}, and this spamd reads {FORMAT_VERSION}")
+    return version

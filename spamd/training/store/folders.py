@@ -2,9 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from itertools import starmap
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from spamd.mail.printable import printable
 from spamd.mailboxes.folder import Origin, Role
@@ -18,13 +20,15 @@ class KnownFolder(Struct, frozen=True):
     last_read: float | None
 
 
-class Holdings(Struct, frozen=True):
-    """The roles of the folders in one mailbox that have, or had until this run, a message."""
+class File(Struct, frozen=True, gc=False):
+    """A message in a folder. An mbox has one key for all its messages."""
 
-    staying: set[Role]
-    leaving: set[Role]
-    skipped: set[Role]
-    """Those that have it without its being learnt. They are not in the other two."""
+    key: bytes
+    message: bytes
+    skipped: str | None = None
+    """Why it is not learnt."""
+    reporter: str | None = None
+    marks: int = 0
 
 
 class Folders:
@@ -41,7 +45,7 @@ class Folders:
         ]
 
     def enter(self, origin: Origin) -> KnownFolder:
-        """A folder keeps the user that it was first given, as its observations do."""
+        """A folder keeps the user that it was first given, as its events do."""
         location = os.fsencode(origin.location)
         source = printable(origin.source)
         self._database.execute(
@@ -57,58 +61,38 @@ class Folders:
         query = "UPDATE folders SET last_read = ? WHERE id = ?"
         self._database.executemany(query, ((now, folder.id) for folder in folders))
 
-    def delete(self, folders: Collection[KnownFolder]) -> None:
-        """With their files, and with what was observed in them."""
-        if folders:
-            numbers = ", ".join(str(folder.id) for folder in folders)
-            self._database.execute(f"DELETE FROM observations WHERE folder IN ({numbers})")
-            self._database.execute(f"DELETE FROM folders WHERE id IN ({numbers})")
+    def delete(self, folders: Iterable[KnownFolder]) -> None:
+        """With their files."""
+        query = "DELETE FROM folders WHERE id = ?"
+        self._database.executemany(query, ((folder.id,) for folder in folders))
 
     def delete_idle(self, unread_since: float) -> None:
         self._database.execute(
             "DELETE FROM folders WHERE coalesce(last_read, 0) < ? "
-            "AND id NOT IN (SELECT folder FROM observations)",
+            "AND id NOT IN (SELECT folder FROM events)",
             (unread_since,),
         )
 
-    def keys(self, folder: KnownFolder) -> dict[bytes, int]:
-        """With the number of messages that were taken from each."""
-        query = "SELECT key, sum(skipped IS NULL) FROM files WHERE folder = ? GROUP BY key"
-        return dict(self._database.execute(query, (folder.id,)))
+    def files(self, folder: KnownFolder) -> list[File]:
+        query = "SELECT key, message, skipped, reporter, marks FROM files WHERE folder = ?"
+        return list(starmap(File, self._database.execute(query, (folder.id,))))
 
-    def add_file(
-        self,
-        folder: KnownFolder,
-        key: bytes,
-        message: bytes,
-        skipped: str | None = None,
-        reporter: str | None = None,
-    ) -> None:
-        query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, 0)"
-        self._database.execute(query, (folder.id, key, message, skipped, reporter))
+    def put_file(self, folder: KnownFolder, file: File) -> None:
+        query = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)"
+        self._database.execute(query, (folder.id, *astuple(file)))
 
-    def holdings(self, message: bytes, user: str) -> Holdings:
-        found = Holdings(set(), set(), set())
+    def roles_holding(self, message: bytes, user: str) -> set[Role]:
+        """Those of the user's folders that have this message."""
         query = (
-            "SELECT role, is_gone, skipped FROM files CROSS JOIN folders ON id = folder "
-            "WHERE message = ? AND user = ?"
+            "SELECT role FROM files CROSS JOIN folders ON id = folder "
+            "WHERE message = ? AND user = ? AND skipped IS NULL"
         )
-        for role, is_gone, skipped in self._database.execute(query, (message, user)):
-            (found.skipped if skipped else found.leaving if is_gone else found.staying).add(role)
-        return found
+        return {role for (role,) in self._database.execute(query, (message, user))}
 
     def messages_seen(self, *, since: float) -> set[bytes]:
         """Those in the folders that have been read since then."""
         query = "SELECT message FROM files JOIN folders ON id = folder WHERE last_read >= ?"
         return {message for (message,) in self._database.execute(query, (since,))}
-
-    def mark_gone(self, folder: KnownFolder, keys: Iterable[bytes], *, is_gone: bool) -> set[bytes]:
-        """Returns the messages that these files held."""
-        query = "UPDATE files SET is_gone = ? WHERE folder = ? AND key = ? RETURNING message"
-        rows = (
-            row for key in keys for row in self._database.execute(query, (is_gone, folder.id, key))
-        )
-        return {message for (message,) in rows} - {NO_MESSAGE}
 
     def remove_files(self, folder: KnownFolder, keys: Iterable[bytes]) -> None:
         query = "DELETE FROM files WHERE folder = ? AND key = ?"

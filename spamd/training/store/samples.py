@@ -56,8 +56,8 @@ class Samples:
     def delete(self, samples: Iterable[bytes]) -> None:
         self._database.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
 
-    def delete_unobserved(self) -> None:
-        query = "DELETE FROM samples WHERE id NOT IN (SELECT sample FROM observations)"
+    def delete_eventless(self) -> None:
+        query = "DELETE FROM samples WHERE id NOT IN (SELECT sample FROM events)"
         self._database.execute(query)
 
     def renew(self, samples: Iterable[bytes], now: float) -> None:
@@ -67,9 +67,14 @@ class Samples:
     def renewed(self) -> dict[bytes, float]:
         return dict(self._database.execute("SELECT id, renewed FROM samples WHERE renewed"))
 
-    def swap_leanings(self, leanings: dict[bytes, bool | None]) -> set[bytes]:
-        """Note what each sample is now taken for, and return those for which that has changed."""
-        stored = self._database.execute("SELECT id, leaning FROM samples")
-        changes = [(new, sample) for sample, old in stored if (new := leanings.get(sample)) != old]
-        self._database.executemany("UPDATE samples SET leaning = ? WHERE id = ?", changes)
-        return {sample for _, sample in changes}
+    def note_rescored(self, probabilities: Iterable[tuple[float, bytes]]) -> None:
+        self._database.executemany("UPDATE samples SET rescored = ? WHERE id = ?", probabilities)
+
+    def is_like_earlier(self, sample: bytes) -> bool | None:
+        query = "SELECT is_like_earlier FROM samples WHERE id = ?"
+        answer = self._database.execute(query, (sample,)).fetchone()[0]
+        return None if answer is None else bool(answer)
+
+    def note_likeness(self, sample: bytes, answer: bool) -> None:
+        query = "UPDATE samples SET is_like_earlier = ? WHERE id = ?"
+        self._database.execute(query, (answer, sample))
