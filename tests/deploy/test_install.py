@@ -10,9 +10,10 @@ import tomllib
 
 import pytest
 
+from bench.trainers import RELEASE
 from spamd.demo.examples import example_mail
 from tests.deploy.machine import NSPAWN, Machine
-from tests.site import HAM, MISSED_SPAM, ROOT, SPAM, ours, wait_for
+from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, ours, wait_for
 
 STATE = "/var/lib/spamd-filter"
 CONFIG = "/etc/spamd-filter/spamd.yaml"
@@ -58,7 +59,12 @@ def machine(folder):
             # So many that the sandboxed trainer starts more processes.
             for number, raw in enumerate(example_mail(kind, range(200, 400))):
                 (given / kind / f"{number}.mx:2,S").write_bytes(raw)
-        for name, raw in {"a-ham": HAM, "a-spam": SPAM, "missed": MISSED_SPAM}.items():
+        for name, raw in {
+            "a-ham": HAM,
+            "a-spam": SPAM,
+            "missed": MISSED_SPAM,
+            "next": NEXT_SPAM,
+        }.items():
             (given / name).write_bytes(raw)
         (given / "send.py").write_text(_SEND)
         (given / "dump.py").write_text(_DUMP)
@@ -148,7 +154,17 @@ def see_the_rights_of_each_user(machine):
     assert machine.run(f"find {STATE} -user root") == ""
 
 
+def learn_by_the_watchers_unit(machine):
+    before = status(machine)["model"]["id"]
+    machine.run("install -o alice -m 600 /mnt/given/next /home/alice/Maildir/.Junk/cur/next:2,S")
+    wait_for(lambda: status(machine)["daemons"][0]["model"] != before, machine.journal)
+    assert status(machine)["model"]["corrections"] == 1
+    machine.run("systemctl reload spamd-filter")
+    wait_for(lambda: "Reloaded" in machine.run("journalctl -u spamd-filter-watch"), machine.journal)
+
+
 def learn_by_the_timers_unit(machine):
+    machine.run("systemctl disable --now spamd-filter-watch")
     before = status(machine)
     machine.run(
         "echo '  collect: true' >>/etc/spamd-filter/spamd.yaml; systemctl reload spamd-filter"
@@ -210,7 +226,7 @@ def upgrade(machine):
         before["model"]["id"],
         before["daemons"],
     )
-    machine.run(f"chgrp postfix {SOCKET}; systemctl is-active spamd-filter-train.timer")
+    machine.run(f"chgrp postfix {SOCKET}; systemctl is-active spamd-filter-watch")
 
     machine.run("install /bin/true /usr/sbin/spamd")  # where SpamAssassin's would be
     output = machine.run(f"/opt/spamd-filter/current/share/spamd-filter/deploy/install {wheel}")
@@ -246,5 +262,26 @@ def test_from_installing_to_uninstalling(machine):
     restart_under_load(machine)
     have_faults_named(machine)
     upgrade(machine)
+    learn_by_the_watchers_unit(machine)
     learn_by_the_timers_unit(machine)
     uninstall(machine)
+
+
+def test_upgrading_from_the_release_replaces_the_timer_and_keeps_the_samples(machine):
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", "--prefix=release/", RELEASE])
+    subprocess.run(["tar", "-x", "-C", machine.given], input=archive, check=True)
+    machine.run("/mnt/given/release/deploy/install")
+    for step in re.findall(r"(?m)^ {5}(\S.*)", machine.run("spamd init")):
+        machine.run(step)
+    before = status(machine)
+    assert "has taken the place of the timer" in machine.run("/mnt/checkout/deploy/install")
+    machine.run("systemctl is-enabled spamd-filter-train.timer", status=1)
+    assert deliver(machine, "a-spam").startswith("X-Spam-Verdict: spam;")
+    wait_for(
+        lambda: status(machine)["last_run"]["time"] > before["last_run"]["time"], machine.journal
+    )
+    wait_for(lambda: not status(machine)["training_now"], machine.journal)
+    samples = status(machine)["stock"]["samples"]
+    assert (samples["spam"], samples["ham"]) == (200, 200)
+    learn_by_the_watchers_unit(machine)
+    assert {line.split()[0] for line in machine.run("spamd check").splitlines()} == {"ok"}

@@ -23,7 +23,7 @@ def test_systemd_analyze_verify_is_clean(tmp_path):
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
 
 
-@pytest.mark.parametrize("unit", ["spamd-filter.service", "spamd-filter-train.service"])
+@pytest.mark.parametrize("unit", [path.name for path in ROOT.glob("systemd/*.service")])
 def test_exposure_is_two_at_most(unit):
     command = ["systemd-analyze", "security", "--offline=true", ROOT / "systemd" / unit]
     rating = subprocess.run(command, capture_output=True, text=True, check=True).stdout
