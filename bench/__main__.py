@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -12,27 +11,33 @@ from bench import corpus
 from bench.accuracy import measure_accuracy, measure_evasion
 from bench.commands import growth_of_commands, time_scoring, time_start, time_training
 from bench.corpus import Entry
+from bench.corrections import measure_corrections
 from bench.drill import ROUTES, drill
 from bench.endurance import measure_memory, time_reloads
 from bench.exhaustion import time_hostile
 from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd, on_all_cores
 from bench.listeners import growth_of_listeners, time_milter, time_protocol, time_proxy, time_spamc
 from bench.modern import modern_mail
-from bench.replay import by_label, replay
 from bench.sharing import time_switches
-from bench.simulation import USERS
 from bench.sites import simulate, time_runs
 from bench.tables import heading, mark, row
 from bench.through_postfix import time_postfix
-from spamd.classify.measures import one_minus_auc
-from spamd.classify.odds import log_odds_of
-from spamd.config.settings import Thresholds
+from bench.watching import time_watcher
 
 SECTIONS = (
     "accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
-    "sharing drill site scale"
+    "sharing drill site corrections watch scale"
 ).split()
-_WITHOUT_MODEL = {"accuracy", "evasion", "sharing", "drill", "site", "scale"}
+_WITHOUT_MODEL = {
+    "accuracy",
+    "evasion",
+    "sharing",
+    "drill",
+    "site",
+    "corrections",
+    "watch",
+    "scale",
+}
 _PROGRAMS = ("bogofilter", "rspamd", "redis-server", "taskset", "smtp-sink", "sa-learn")
 
 
@@ -57,14 +62,16 @@ def main() -> None:
             measure_evasion(entries, folder)
         if not _WITHOUT_MODEL.issuperset(sections):
             _beside_peers(sections, folder, entries)
-        if "sharing" in sections:
-            time_switches(folder / "sharing", entries)
-        if "drill" in sections:
-            _drill(folder)
-        if "site" in sections:
-            _site(Bogofilter(folder / "perfect"), entries)
-        if "scale" in sections:
-            _scale(folder, entries)
+        measures = {
+            "sharing": lambda: time_switches(folder / "sharing", entries),
+            "drill": lambda: _drill(folder),
+            "site": lambda: simulate(folder / "release", entries),
+            "corrections": lambda: measure_corrections(entries),
+            "watch": lambda: time_watcher(folder / "watch", entries),
+            "scale": lambda: _scale(folder, entries),
+        }
+        for section in filter(sections.__contains__, measures):
+            measures[section]()
 
 
 def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> None:
@@ -136,33 +143,6 @@ def _drill(folder: Path) -> None:
         listed = ", ".join(f"{count} {name}" for name, count in faults.items())
         row(route, *(f"{each:,}" for each in counts), listed, mark("none", is_met))
         shutil.rmtree(folder / route)
-
-
-def _site(peer: Bogofilter, entries: list[Entry]) -> None:
-    heading("Simulated site", "1-AUC", "By seed", "Ham flagged", "Spam missed", "Refused", "Target")
-    perfect = one_minus_auc(*by_label(replay(peer, entries), entries))
-    row("bogofilter, perfect labels", f"{perfect:.3%}", *[""] * 5)
-    cut = log_odds_of(Thresholds().tag)
-    for rogue, results in simulate(entries).items():
-        errors, flagged, missed = [], [], []
-        for result in results:
-            spam, ham = by_label(result.log_odds, entries)
-            is_honest = by_label(result.users, entries)[1] != (USERS - 1 if rogue else -1)
-            errors.append(one_minus_auc(spam, ham))
-            flagged.append((ham[is_honest] >= cut).mean())
-            missed.append((spam < cut).mean())
-        error, ham_share = statistics.mean(errors), statistics.mean(flagged)
-        row(
-            "spamd, one user reports all ham" if rogue else "spamd",
-            f"{error:.3%}",
-            f"{min(errors):.2%} to {max(errors):.2%}",
-            f"{ham_share:.2%}",
-            f"{statistics.mean(missed):.1%}",
-            f"{sum(result.refusals for result in results)} runs",
-            mark("under 1% flagged", ham_share < 0.01)
-            if rogue
-            else mark("bogofilter's", error <= perfect),
-        )
 
 
 def _scale(folder: Path, entries: list[Entry]) -> None:

@@ -42,7 +42,7 @@ def distinct_copies(entries: Sequence[Entry], count: int) -> Iterator[tuple[bool
         yield entries[n].is_spam, b"Cc: list%d@example.org\n%s\nCopy %d\n" % (turn, raws[n], number)
 
 
-def arrival(raw: bytes) -> int:
+def _arrival(raw: bytes) -> int:
     headers = email.parser.BytesHeaderParser().parsebytes(raw)
     for value in (*headers.get_all("Received", ()), headers.get("Date", "")):
         if date := email.utils.parsedate_tz(str(value).rpartition(";")[2].strip()):
@@ -61,7 +61,7 @@ def main() -> None:
         for path in sorted(folder.glob("[0-9]*"))
         if path.suffix != ".json" and (raw := path.read_bytes())
     ]
-    messages.sort(key=lambda message: arrival(message[1]))
+    messages.sort(key=lambda message: _arrival(message[1]))
     target = arguments.corpora / "spamassassin"
     index = write_index(write_messages(messages, target / "data"), target / "index")
     print(f"{index}: {len(messages):,} messages")

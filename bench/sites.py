@@ -6,35 +6,62 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import repeat
+from functools import partial
 from pathlib import Path
 
-from bench.corpus import Entry, arrival, distinct_copies
-from bench.filters import CLIENT_CORE, SERVER_CORE, on_all_cores
+from bench.corpus import Entry, distinct_copies
+from bench.filters import on_all_cores
 from bench.maildirs import Mailbox
 from bench.modern import modern_mail
 from bench.simulation import USERS, Result, Site
+from bench.tables import heading, mark, row
+from bench.trainers import Released, Trainer, Watching, install_release
 from spamd.config.training import Training
 
-SEEDS = range(5)
+_SEEDS = range(5)
+_SPAM = ("spam", "campaign")
 
 
-def simulate(entries: Sequence[Entry]) -> dict[bool, list[Result]]:
-    """By whether one user reports all their ham."""
-    arrivals = [arrival(entry.path.read_bytes()) for entry in entries]
+def simulate(folder: Path, entries: Sequence[Entry]) -> None:
+    trainers = {"The release": partial(Released, install_release(folder)), "spamd": Watching}
+    heading("Simulated site", "Spam in inboxes", "Ham flagged", "Refused", "Target")
+    for rogue in (False, True):
+        with on_all_cores(), ProcessPoolExecutor() as pool:
+            old, new = (
+                _total(list(pool.map(partial(_live, entries, trainer, rogue), _SEEDS)))
+                for trainer in trainers.values()
+            )
+        old_spam, new_spam = (sum(each.in_inbox[kind] for kind in _SPAM) for each in (old, new))
+        is_met = new_spam <= old_spam / 2 and new.flagged["ham"] <= old.flagged["ham"]
+        for name, total, spam in zip(trainers, (old, new), (old_spam, new_spam), strict=True):
+            row(
+                name + ", one user reports all ham" * rogue,
+                f"{spam:,} of {sum(total.delivered[kind] for kind in _SPAM):,}",
+                f"{total.flagged['ham']:,} of {total.delivered['ham']:,}",
+                f"{total.refusals} runs",
+                mark("half, and no more", is_met) if total is new and not rogue else "",
+            )
 
-    def live(seed: int, rogue: bool) -> Result:
-        os.sched_setaffinity(0, {SERVER_CORE, CLIENT_CORE})  # this thread and what it starts
-        with tempfile.TemporaryDirectory(prefix="spamd-site-") as folder:
-            return Site(Path(folder), seed, rogue=rogue).live(entries, arrivals)
 
-    with ThreadPoolExecutor(2) as pool:
-        runs = {rogue: pool.map(live, SEEDS, repeat(rogue)) for rogue in (False, True)}
-        return {rogue: list(results) for rogue, results in runs.items()}
+def _live(
+    entries: Sequence[Entry], trainer: Callable[[Path], Trainer], rogue: bool, seed: int
+) -> Result:
+    with tempfile.TemporaryDirectory(prefix="spamd-site-") as folder:
+        return Site(Path(folder), trainer).live(entries, seed, rogue=rogue)
+
+
+def _total(results: Sequence[Result]) -> Result:
+    return Result(
+        delivered=sum((each.delivered for each in results), Counter()),
+        flagged=sum((each.flagged for each in results), Counter()),
+        in_inbox=sum((each.in_inbox for each in results), Counter()),
+        refusals=sum(each.refusals for each in results),
+    )
 
 
 @dataclass(frozen=True)
