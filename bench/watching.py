@@ -44,6 +44,7 @@ def time_watcher(folder: Path, entries: Sequence[Entry]) -> None:
         sources = {"spam": [f"{_MAILDIRS}/.Junk"], "ham": [_MAILDIRS]}
         site.configure(training=sources, sharing=store.settings("publish"))
         follower.configure(sharing=store.settings("follow"))
+        site.train()
         pid = site.watch().process.pid
         for each in (site, follower):
             each.serve()
