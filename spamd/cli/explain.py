@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
                     )
                 else:
                     _show(found, model, verdict, explanation, max(arguments.top, 0))
-                    print(*teaching_lines(teaching, arguments.config), sep="\n")
+                    print(*teaching_lines(teaching, arguments.config, settings), sep="\n")
     except (ModelError, StoreError) as error:
         raise CommandError(str(error)) from None
     if not found and arguments.message_id:

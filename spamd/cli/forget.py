@@ -158,7 +158,7 @@ def _undo(targets: list[Target], store: Store, settings: Settings, spooled: Spoo
     store.folders.retry_skipped()
     store.set_note("sources", [])  # so that its folders count at once, as in a first run
     commit_and_clear(store, settings, spooled)
-    print(f"The next `{PROGRAM} train` {'would' if store.dry_run else 'will'} learn it again.")
+    print(f"The next run, or `{PROGRAM} train`, {'would' if store.dry_run else 'will'} learn it.")
     return 0
 
 

@@ -75,9 +75,8 @@ def _list(state_dir: str) -> None:
             about = str(error)
         mark = "  (published)" if live and live.id == kept.id else ""
         if live and live.corrections and live.fitted_id == kept.id:
-            print(
-                f"{live.id}  the next, with {counted(live.corrections, 'correction')}  (published)"
-            )
+            corrections = counted(live.corrections, "correction")
+            print(f"{live.id}  {kept.id} with {corrections}  (published)")
         print(f"{kept.id}  {when(kept.time / 1000)}  {about}{mark}")
 
 

@@ -86,6 +86,8 @@ def _lines(health: Health) -> Iterator[tuple[str, str]]:
         yield "Daemon:", "not running"
     if health.watching:
         yield "Trainer:", "watching the sources"
+    elif health.last_run:
+        yield "Trainer:", "not watching, so what users do waits for the next `spamd train`"
     yield "Verdicts:", thresholds_text(health.thresholds.tag, health.thresholds.reject)
     if last := health.last_run:
         is_running = health.training_now and last.result == "unfinished"

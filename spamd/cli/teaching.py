@@ -9,6 +9,7 @@ from spamd.cli.report import counted, when
 from spamd.cli.terminal import PROGRAM, for_terminal, warn
 from spamd.config.settings import Settings
 from spamd.mail.message import Mail
+from spamd.state.history import is_held
 from spamd.training.labels.rules import Act
 from spamd.training.labels.updating import read_labelled
 from spamd.training.lookup import Teaching, teaching_about
@@ -30,7 +31,9 @@ def teachers(settings: Settings) -> Iterator[Callable[[Mail], Teaching | None]]:
         yield lambda mail: teaching_about(store, mail) if store else None
 
 
-def teaching_lines(teaching: Teaching | None, config: str | None) -> Iterator[str]:
+def teaching_lines(
+    teaching: Teaching | None, config: str | None, settings: Settings
+) -> Iterator[str]:
     if not teaching:
         yield "Only the trainer's user, on the host that trains, can see who has taught the model."
         return
@@ -48,6 +51,8 @@ def teaching_lines(teaching: Teaching | None, config: str | None) -> Iterator[st
         yield f"    To {'make it count' if act.set_aside else 'undo it'}: {_command(act, config)}"
     if len(acts) > _ACTS_SHOWN:
         yield f"  And {len(acts) - _ACTS_SHOWN:,} more, which --json lists."
+    if acts and is_held(settings.state_dir):
+        yield "A rollback holds publishing, so the latest of these may not be in effect."
     if teaching.kept:
         yield f"Learnt as ham, since users keep them: {counted(teaching.kept, 'message')}."
     if teaching.filed:

@@ -60,6 +60,10 @@ def is_held(state_dir: str) -> bool:
     return Path(state_dir, "held").exists()
 
 
+def held_since(state_dir: str) -> float:
+    return Path(state_dir, "held").stat().st_mtime
+
+
 def hold(state_dir: str) -> None:
     with replacing(Path(state_dir, "held")):
         pass

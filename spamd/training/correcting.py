@@ -11,7 +11,7 @@ from spamd.classify.model import Corrections, Model
 from spamd.classify.odds import log_odds_of, probability_of
 from spamd.config.kinds import DAY
 from spamd.config.settings import Settings
-from spamd.state.history import is_held
+from spamd.state.history import held_since, is_held
 from spamd.state.models import publish_corrections, usable_model
 from spamd.state.record import SetAside
 from spamd.training.fitting import Fitter
@@ -31,6 +31,7 @@ _TOLERATED = {False: 0.01, True: 0.1}
 _ALWAYS_TOLERATED = 2
 _TRIES = 3
 
+_HELD = "a rollback holds publishing, until `spamd train --resume`"
 _TOO_MANY = "so many at once wait for the next full fit, with its check"
 _HARMFUL = "they would change the verdict on much other mail, so they wait for the next full fit"
 
@@ -51,7 +52,8 @@ class Corrector:
         """All acts since the last full fit, taught to that model afresh. So an undo is exact."""
         store, state_dir = self.store, self.settings.state_dir
         if is_held(state_dir):
-            return Corrected([], wants_fit=False)
+            held = Counter(each.user for each in store.labels.acted_on(since=held_since(state_dir)))
+            return Corrected([SetAside(*each, _HELD) for each in held.items()], wants_fit=False)
         fitted, noted = usable_model(state_dir, as_fitted=True), store.note("fitted_up_to")
         if not (fitted and noted and noted[0] == fitted.id and self._can_correct(fitted)):
             return Corrected([], wants_fit=True)

@@ -96,6 +96,8 @@ def test_rollback_drops_the_corrections_and_holds_new_ones(office):
     office.mailbox("one").deliver(NEXT_SPAM, ".Junk")
     wait_for(lambda: office.status()["stock"]["samples"]["spam"] == 52, office.watcher.log)
     assert verdict(office, NEXT_SPAM) == f"ham; model={fitted}"
+    office.watcher.await_log("1 correction by one@example.org: a rollback holds publishing")
+    assert "A rollback holds" in office.run("explain", "-", given=NEXT_SPAM).stdout
     office.train("--resume")
     assert verdict(office, NEXT_SPAM).startswith("spam")
 
@@ -235,6 +237,7 @@ def test_damaged_corrections_leave_the_fitted_model_and_are_written_again(office
     office.watch()
     report(office)
     office.watcher.stop()
+    assert "not watching" in office.run("status").stdout
     path = office.state / "corrections"
     path.write_bytes(path.read_bytes()[:-8])
     assert office.score(NEXT_SPAM)["model"] == fitted
