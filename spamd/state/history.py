@@ -11,7 +11,7 @@ from spamd.state.files import replacing, sync_folder
 
 KEPT_NEWEST = 4
 KEPT_DAYS = 3
-"""A timer pushes the newest out within an hour, so the last model of earlier days stays too."""
+"""Frequent fits push the newest out within an hour, so the last model of earlier days stays too."""
 _NAME = re.compile(r"(\d+)-([0-9a-f]+)")
 
 
