@@ -157,7 +157,7 @@ def _split(
             file.path, os.pread(descriptor, min(emlx[1], size, max_bytes), start + emlx[0])
         )
         return
-    _check_beginning(head, only_mail)
+    _check_beginning(head, only_mail, is_all=size <= _HEAD_BYTES)
     if skip_mbox_line(head) and not (file.in_maildir or file.path.lower().endswith(".eml")):
         with open(descriptor, "rb", closefd=False) as mbox:
             mbox.seek(start)
@@ -168,14 +168,14 @@ def _split(
     yield Message(file.path, head, 1.0, modified)
 
 
-def _check_beginning(head: bytes, only_mail: bool) -> None:
+def _check_beginning(head: bytes, only_mail: bool, *, is_all: bool) -> None:
     if head.find(b"\n") < 0 and head.count(b"\r") > 1 and _CR_MAIL.match(head):
         raise _UnreadableError("its lines end in CR alone; convert them to LF or CRLF")
     if other := _OTHER_FORMAT.match(head):
         raise _UnreadableError(list(_OTHER_FORMATS.values())[(other.lastindex or 1) - 1])
     if starts_with_field(head) or skip_mbox_line(head):
         return
-    if not head.strip():
+    if is_all and not head.strip():
         raise (_NotMailError if only_mail else _UnreadableError)("not mail: it is empty")
     if only_mail:
         raise _NotMailError("not mail: it does not begin with a header")

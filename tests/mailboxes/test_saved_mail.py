@@ -62,3 +62,7 @@ def test_apple_mails_file_has_the_score_of_its_message(site):
 def test_what_is_no_message_gets_no_score(site, command, content, cause):
     done = site.run(command, site.write("saved", [content]) / "0000", status=1)
     assert (done.stdout, cause in done.stderr) == ("", True)
+
+
+def test_a_file_is_not_empty_for_beginning_with_many_blanks(site):
+    assert site.score(b"\n" + b" " * 100_000 + b"Claim your prize")["probability"] > 0
