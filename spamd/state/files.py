@@ -119,6 +119,6 @@ def run_lock(state_dir: str, on_wait: Callable[[], None] = lambda: None) -> Lock
     return Lock(state_dir, "run.lock", on_wait)
 
 
-def watch_lock(state_dir: str, on_wait: Callable[[], None] = lambda: None) -> Lock:
+def watch_lock(state_dir: str) -> Lock:
     """Held by `train --watch`."""
-    return Lock(state_dir, "watch.lock", on_wait)
+    return Lock(state_dir, "watch.lock", lambda: None)

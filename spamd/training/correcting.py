@@ -81,8 +81,9 @@ class Corrector:
 
     def rescore(self) -> bool:
         """Score the mail whose grace period has ended. It may be of a wave that was reported."""
-        due, live = self.store.labels.needing_rescoring(), usable_model(self.settings.state_dir)
-        if not (due and live and self._can_correct(live)):
+        due = self.store.labels.needing_rescoring()
+        live = usable_model(self.settings.state_dir) if due else None
+        if not (live and self._can_correct(live)):
             return False
         found = self._features(due)
         scores = scores_of(live, found).tolist()
