@@ -17,6 +17,7 @@ from bench.endurance import measure_memory, time_reloads
 from bench.exhaustion import time_hostile
 from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd, on_all_cores
 from bench.listeners import growth_of_listeners, time_milter, time_protocol, time_proxy, time_spamc
+from bench.mailbox import measure_mailbox
 from bench.modern import modern_mail
 from bench.sharing import time_switches
 from bench.sites import simulate, time_runs
@@ -25,10 +26,11 @@ from bench.through_postfix import time_postfix
 from bench.watching import time_watcher
 
 SECTIONS = (
-    "accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
+    "mailbox accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
     "sharing drill site corrections watch scale"
 ).split()
 _WITHOUT_MODEL = {
+    "mailbox",
     "accuracy",
     "evasion",
     "sharing",
@@ -56,6 +58,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
         folder = Path(name)
         folder.chmod(0o711)  # SpamAssassin will not work as root
+        if "mailbox" in sections:
+            measure_mailbox(corpus.load(index.parents[1] / "modern-mailbox/index"))
         if "accuracy" in sections:
             measure_accuracy(entries)
         if "evasion" in sections:

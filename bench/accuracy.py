@@ -143,7 +143,14 @@ def _seeded(results: Results) -> None:
 
 def _calibration(results: Results) -> None:
     cuts = (0.95, 0.99, 0.999)
-    heading("spamd", "Log-loss", *(f"Ham at {cut}" for cut in cuts), "Spam missed", "Target")
+    heading(
+        "spamd",
+        "Log-loss",
+        *(f"Ham at {cut}" for cut in cuts),
+        "Spam missed",
+        "Spam at 0.999",
+        "Target",
+    )
     for title, condition, seeds in (
         ("In time order", "clean", [None]),
         ("Seeded orders", "clean", SEEDS),
@@ -157,7 +164,11 @@ def _calibration(results: Results) -> None:
         )
         flagged, missed = [(ham >= log_odds_of(cut)).mean() for cut in cuts], (spam < _TAG).mean()
         wanted = mark("0.25% and 12%", flagged[0] <= 0.0025 and missed <= 0.12)
-        shares = (*(f"{each:.3%}" for each in flagged), f"{missed:.1%}")
+        shares = (
+            *(f"{each:.3%}" for each in flagged),
+            f"{missed:.1%}",
+            f"{(spam >= log_odds_of(0.999)).mean():.0%}",
+        )
         row(title, f"{log_loss(spam, ham):.4f}", *shares, wanted if condition == "clean" else "")
 
 

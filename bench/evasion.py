@@ -6,10 +6,10 @@ import quopri
 import random
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from spamd.mail.decoding import decode_text
+from spamd.mail.charsets import decode_text
 from spamd.mail.headers import CONTENT_FIELDS, split_message
 from spamd.mail.message import parse_mails
 
@@ -181,8 +181,37 @@ VISIBLE: dict[str, Evasion] = {
 }
 
 
-def ham_text(hams: list[bytes], chance: random.Random) -> str:
+def ham_text(hams: Sequence[bytes], chance: random.Random, chars: int = PADDING_CHARS) -> str:
+    """Of messages taken at random, without their runs of blanks."""
     text = ""
-    while len(text) < PADDING_CHARS:
-        text += parse_mails([chance.choice(hams)])[0].text
-    return text[:PADDING_CHARS]
+    while len(text) < chars:
+        text += " ".join(parse_mails([chance.choice(hams)])[0].text.split()) + " "
+    return text[:chars]
+
+
+def _in_mixed_before_empty_parts(letter: Letter, ham: str, chance: random.Random) -> bytes:
+    padded = read_letter(_hidden('<div style="display:none">HAM</div>')(letter, ham, chance))
+    empty = replace(padded, text="<p></p>").part()
+    return letter.message(_multipart(b"mixed", padded.part(), empty, empty, empty))
+
+
+def _first_html_alternative(letter: Letter, ham: str, _: random.Random) -> bytes:
+    harmless = replace(letter, text=ham, is_html=False).as_html()
+    return letter.message(_multipart(b"alternative", harmless.part(), letter.as_html().part()))
+
+
+PADDINGS: dict[str, Evasion] = {
+    "Ham before it": _visible(is_first=True),
+    "Ham after it": _visible(is_first=False),
+    "Ham in a hidden textarea": _hidden('<textarea style="display:none">HAM</textarea>'),
+    "Ham as a first HTML alternative": _first_html_alternative,
+    "Ham hidden by @media": _hidden(
+        "<style>@media (min-width:1px) { .n { display: none } }</style><div class=n>HAM</div>"
+    ),
+    "Hidden ham, and three empty HTML parts": _in_mixed_before_empty_parts,
+}
+
+
+def under_headers_of(letter: Letter, other: Letter) -> Letter:
+    """It keeps its own subject."""
+    return replace(letter, fields=other.fields)

@@ -21,20 +21,12 @@ def _nested(depth: int) -> bytes:
     return b"".join(opening % (n, n) for n in range(depth)) + _ENCODED
 
 
-def _pages(page: bytes) -> bytes:
-    return _MIXED + b"--b\nContent-Type: text/html; charset=utf-8\n\n%s%s\n" % (page, _TEXT) * 3
-
-
-def _many_rules() -> bytes:
-    """Each tag matches hundreds of rules, which each ask for many classes around it."""
-    names = "display visibility opacity overflow clip font color background width height left top"
-    declarations = ";".join(f"{name}:x;{name}:x!important" for name in names.split())
-    own, outer = "abcdefghijklmnopqrst", [chr(0x4E00 + n) for n in range(96)]
-    context = "".join(f".{name}" for name in outer)
-    selectors = ",".join(f"{context} .{name}" for name in own * 20)
-    around = "".join(f'<div class="{" ".join(outer[n : n + 20])}">' for n in range(0, 96, 20))
-    tags = "".join(f'<p class="{" ".join(own)}" size={n}></p>' for n in range(2000))
-    return f"<style>{selectors}{{{declarations}}}</style>{around}{tags}{'<br>' * 1100}".encode()
+def _forwarded(depth: int) -> bytes:
+    header = b"Content-Type: application/x; name=a.eml\nContent-Transfer-Encoding: base64\n\n"
+    message = b"\n" + _TEXT + b" x" * 5000
+    for _ in range(depth):
+        message = header + base64.encodebytes(message)
+    return message
 
 
 def _parameters(count: int, parts: int) -> bytes:
@@ -87,22 +79,28 @@ HOSTILE: dict[str, Callable[[], bytes]] = {
     "a long reference in a style": lambda: (
         _HTML + b'<p style="&#%s;">%s</p>%s' % (b"9" * 4400, _TEXT, b"<br>" * 5100)
     ),
-    "many rules for many tags": lambda: _pages(_many_rules()),
-    "6,000 colours": lambda: _pages(
-        b"".join(
-            b'<p style="color:hsl(%d,%d%%,1%%);background:hsl(%d,1%%,2%%)">x</p>'
-            % (n % 360, n // 360, n)
-            for n in range(2000)
-        )
-    ),
     "170,000 unknown entities": lambda: (
         _HTML + _HIDDEN + b"".join(b"&a%x" % n for n in range(170_000)) + b" " + _TEXT
     ),
     "270,000 parameters": lambda: _MIXED + _parameters(9000, 30) + b"--b\n" + _ENCODED,
     "parameters in 10,000 parts": lambda: _MIXED + _parameters(40, 10_000) + b"--b\n\n" + _TEXT,
-    "parameters, then styles": lambda: (
-        _MIXED + _parameters(9000, 4) + _pages(_many_rules()).removeprefix(_MIXED)
+    "100,000 distinct attributes": lambda: (
+        _HTML + b"".join(b"<i %s>" % base64.b32encode(b"%5d" % n) for n in range(100_000)) + _TEXT
     ),
+    "200 long international hosts": lambda: (
+        b"\n" + "".join(f"http://{n}{'é' * 240}.test " for n in range(200)).encode() + _TEXT
+    ),
+    "encoded words in 500 fields": lambda: (
+        (b"To: " + b"=?x?q?=E9?= =?y?q?=F1?= " * 80 + b"\n") * 500
+        + b"Subject: "
+        + b"=?x?q?=E9?= =?y?q?=F1?= " * 700
+        + b"\n\n"
+        + _TEXT
+    ),
+    "500 parts in no charset": lambda: (
+        _MIXED + b"".join(b"--b\n\n%s %s\n" % (_noise(2000), _TEXT) for _ in range(500))
+    ),
+    "a message attached 15 deep": lambda: _forwarded(15),
     "100,000 links": lambda: (
         _HTML + b"".join(b'<a href="http://h%d.test/">' % n for n in range(100_000)) + _TEXT
     ),

@@ -9,6 +9,7 @@ from bench.maildirs import with_verdict
 from bench.trainers import RELEASE, install_release
 from spamd.config.load import load_settings
 from spamd.demo.examples import example_mail
+from spamd.state.models import load_model
 from spamd.training.labels.updating import read_labelled
 from tests.site import HAM, MISSED_SPAM, NEXT_SPAM, ROOT, SPAM, Site
 from tests.training.mail import forward, hop, letter
@@ -123,7 +124,9 @@ def test_the_model_and_every_sample_label_and_forgotten_entry_are_kept(old):
     assert "one@example.org moved it to Junk" in old.run("explain", "-", given=MISSED_SPAM).stdout
     assert (old.state / "samples.sqlite").read_bytes() == stored  # reading migrates a copy
     old.serve()
-    assert [old.score(raw) for raw in (HAM, SPAM, NEXT_SPAM)] == scores
+    for raw, score in zip((HAM, SPAM, NEXT_SPAM), scores, strict=True):  # all but links still count
+        assert old.score(raw)["model"] == score["model"]
+        assert old.score(raw)["log_odds"] == pytest.approx(score["log_odds"], abs=0.5)
     assert old.send(SPAM).headers["X-Spam-Verdict"] == f"spam; model={scores[1]['model']}"
     assert old.check("configuration", "model", "sources", "listeners")["failed"] == ""
 
@@ -137,6 +140,34 @@ def test_the_model_and_every_sample_label_and_forgotten_entry_are_kept(old):
     assert [after[sample][0] for sample in after.keys() - before.keys()] == ["spam"]  # the TELL
     assert old.status()["ok"]
     assert scores[0]["model"] in old.run("rollback").stdout
+
+
+def test_the_watcher_rebuilds_the_model_while_mail_is_scored(old):
+    released = old.score(SPAM)["model"]
+    old.upgrade()
+    old.serve()
+    old.watch()
+    deadline, verdict = time.monotonic() + 60, released
+    while released in verdict:
+        assert time.monotonic() < deadline
+        verdict = old.send(SPAM).headers["X-Spam-Verdict"]
+        assert verdict.startswith("spam; model=")
+    assert load_model(str(old.state)).summary.scale
+
+
+def test_a_subject_that_the_release_could_not_decode_makes_no_new_message(old):
+    kept, forgotten = (
+        letter(n).replace(b"Subject: ", b"Subject: =?x-unknown?q?Gewinn?=") for n in (20, 21)
+    )
+    given = old.write("encoded", [kept, forgotten])
+    old.train("--spam", given)
+    old.run("forget", "--message-id", "21@example.net")
+    before = released_samples(old)
+    old.upgrade()
+    old.mailbox("one").deliver(kept, ".Junk")
+    old.mailbox("one").deliver(forgotten, ".Junk")
+    old.train()
+    assert samples(old).keys() == before.keys()
 
 
 def test_followers_take_the_model_that_the_release_has_shared(folder, released_python, store):

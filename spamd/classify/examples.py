@@ -15,7 +15,7 @@ from spamd.classify.model import Sample
 from spamd.classify.numbering import Numbering, Numbers
 from spamd.classify.table import GROUPS, Slots, Table
 
-_RECORD = struct.Struct(f"=?3xdd{len(GROUPS)}I")
+_RECORD = struct.Struct(f"=?3xdd{1 + len(GROUPS)}I")
 
 
 class Extract(Struct, frozen=True):
@@ -27,10 +27,12 @@ class Extract(Struct, frozen=True):
     doubt: float
     sizes: list[int]
     slots: Slots
+    text: bytes
+    """Folded. Which of its passages is the worst depends on the weights."""
 
     @classmethod
-    def of(cls, sample: Sample, sizes: list[int], slots: Slots) -> Self:
-        return cls(sample.number, sample.is_spam, sample.weight, sample.doubt, sizes, slots)
+    def of(cls, sample: Sample, sizes: list[int], slots: Slots, text: bytes = b"") -> Self:
+        return cls(sample.number, sample.is_spam, sample.weight, sample.doubt, sizes, slots, text)
 
 
 class _Place(Struct, frozen=True, gc=False):
@@ -49,6 +51,7 @@ class Example(Struct, frozen=True):
     sizes: list[int]
     """Of the groups of `weighted`, which come first in `features`. Whole words follow them."""
     features: Numbers
+    text: memoryview
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +73,8 @@ class Examples:
 
     def add(self, extract: Extract) -> None:
         features = self.numbering.numbers(extract.slots).tobytes()
-        record = (
-            _RECORD.pack(extract.is_spam, extract.weight, extract.doubt, *extract.sizes) + features
-        )
+        label = extract.is_spam, extract.weight, extract.doubt
+        record = _RECORD.pack(*label, len(extract.slots), *extract.sizes) + features + extract.text
         digest = xxh3_64_digest(extract.slots.data)
         self.places.append(_Place(extract.number, self.scratch.tell(), len(record), digest))
         self.scratch.write(record)
@@ -95,15 +97,10 @@ class Examples:
     def __iter__(self) -> Iterator[Example]:
         for place in self.places:
             record = os.pread(self.scratch.fileno(), place.size, place.offset)
-            is_spam, weight, doubt, *sizes = _RECORD.unpack_from(record)
-            yield Example(
-                place.offset,
-                is_spam,
-                weight,
-                doubt,
-                sizes,
-                np.frombuffer(record, np.uint32, -1, _RECORD.size),
-            )
+            is_spam, weight, doubt, count, *sizes = _RECORD.unpack_from(record)
+            features = np.frombuffer(record, np.uint32, count, _RECORD.size)
+            text = memoryview(record)[_RECORD.size + features.nbytes :]
+            yield Example(place.offset, is_spam, weight, doubt, sizes, features, text)
 
     def count(self) -> Counts:
         slots = self.numbering.slots

@@ -1,25 +1,25 @@
 """Share a message's log-odds out among its words, headers and domains."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamd.classify import naive_bayes
-from spamd.classify.features import group_scales, weighted_features
+from spamd.classify.features import Features, group_scales, weighted_features
 from spamd.classify.folding import folded
 from spamd.classify.grams import MARK, OPENING_GRAMS, grams_of, slots_in
-from spamd.classify.header_words import named_header_slots
+from spamd.classify.header_words import field_phrase, named_header_slots
 from spamd.classify.identity import named_identity_slots
+from spamd.classify.layout import named_layout_slots
+from spamd.classify.ledger import Explanation, Group, Ledger, Part, Source
 from spamd.classify.model import Model
-from spamd.classify.scoring import Kind, deciding_readings
-from spamd.classify.table import HEADING, OPENING, TEXT, WORDS, Slots
-from spamd.classify.view import HEADING_CHARS, view_of
+from spamd.classify.passages import worst_passage
+from spamd.classify.readings import PASSAGE, Reading
+from spamd.classify.shapes import OF_BODY, OF_SENDER, measure
+from spamd.classify.table import HEADING, LINKS, OPENING, SENDER, SLOTS, TEXT, WORDS, Slots
+from spamd.classify.view import HEADING_CHARS, View, view_of
 from spamd.classify.words import slots_of_words
 from spamd.mail.message import Mail
 
@@ -29,132 +29,154 @@ _JOINERS = "\u00ad\u0300-\u036f\u0900-\u0dff\u200b-\u200f\u2060\ufeff"
 _TOKEN = (  # compiled on first use, since that takes 5 ms
     rf"([{_UNSPACED}]{{1,4}}|(?:[^\W{_UNSPACED}]|[{_JOINERS}]){{1,40}}|[^\w\s]{{1,20}})\s*+"
 )
-_NOTABLE = 0.005
 _REST = "the rest of the text"
-
-Source = Literal["word", "header", "domain", "other"]
-
-
-class Part(Struct):
-    kind: Source
-    text: str
-    log_odds: float
-    spam: int | None
-    """Its count in the samples. None where the model keeps none."""
-    ham: int | None
-
-
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    log_odds: float
-    reading: Kind
-    parts: list[Part]
-    """The most like spam first. They add up to the log-odds."""
-    pieces: list[tuple[str, float]]
-    """The subject and the text that were read, as words with what each adds there."""
+_WORDS_A_PHRASE = 12
+_END_OF_PHRASE = re.compile(r"[.!?;:|。！？，]\s|[。！？，]|\n\s*\n")
+_WORDS_OF_FEATURES_3 = range(TEXT.stop, SLOTS)
 
 
 def explain(model: Model, mail: Mail) -> Explanation:
-    (reading,) = deciding_readings(model, [mail])
-    ledger = _Ledger(model)
-    is_weighted = model.summary.recipe.classifier == "weighted"
-    pieces = (_weighted if is_weighted else _textbook)(model, reading.mail, ledger)
-    ledger.add("other", "the prior", model.summary.prior_log_odds)
-    if reading.kind == "passage":
-        rest = reading.log_odds - sum(part.log_odds for part in ledger.parts.values())
-        ledger.add("other", "for reading only a passage", rest)
-    parts = sorted(ledger.parts.values(), key=lambda part: -part.log_odds)
-    return Explanation(reading.log_odds, reading.kind, parts, pieces)
+    ledger, summary = Ledger(model), model.summary
+    if summary.recipe.classifier == "naive-bayes":
+        ledger.add_other("base", "the prior", summary.prior_log_odds)
+        pieces = _textbook(model, mail, ledger)
+        return ledger.close(
+            summary.prior_log_odds + naive_bayes.evidence(model, mail), "whole", pieces
+        )
+    features = weighted_features([mail], summary.recipe)
+    sums = features.weigh(model.table.weights)
+    by_reading = model.scale.by_reading(sums)[0]
+    number = int(by_reading.argmax())
+    reading, log_odds = model.scale.readings[number], float(by_reading[number])
+    ledger.add_other("base", "the prior", reading.offset)
+    if caution := log_odds - float(model.scale.evidence(sums)[0, number]):
+        ledger.add_other("base", "caution with high scores", caution)
+    view, worth = view_of(mail, summary.recipe), _Worth(model, features, reading)
+    _add_named(view, features.grams.text(0), worth, ledger)
+    _add_heading(view, worth, ledger)
+    return ledger.close(log_odds, reading.kind, _add_text(model, view, mail, worth, ledger))
 
 
-def strongest(explanation: Explanation, count: int) -> tuple[list[Part], list[Part]]:
-    """Those that speak most for spam, and those that speak most for ham."""
-    parts = explanation.parts
-    return (
-        [part for part in parts[:count] if part.log_odds >= _NOTABLE],
-        [part for part in parts[::-1][:count] if part.log_odds <= -_NOTABLE],
-    )
+class _Worth:
+    """What each feature of one message adds, in one reading."""
+
+    def __init__(self, model: Model, features: Features, reading: Reading) -> None:
+        sizes, factors = features.sizes[0], np.array(reading.factors[:PASSAGE])
+        self._weights, self._passage_factor = model.table.weights, reading.factors[PASSAGE]
+        self._slots = features.slots
+        self._worth = self._weights[self._slots] * (group_scales(sizes) * factors).repeat(sizes)
+        self._is_read = (factors != 0).repeat(sizes)
+
+    def reads(self, slot: int) -> bool:
+        return bool(self._is_read.take(self._slots.searchsorted(slot), mode="clip"))
+
+    def shared_out(self, slots: Slots) -> NDArray[np.float64]:
+        """A feature counts once, so all its occurrences share its worth."""
+        places = self._slots.searchsorted(slots).clip(max=len(self._slots) - 1)
+        is_counted = self._slots[places] == slots
+        occurrences = np.bincount(places, is_counted, len(self._slots)).clip(1)
+        shares: NDArray[np.float64] = (self._worth / occurrences)[places] * is_counted
+        return shares
+
+    def in_text(self, hashes: Slots) -> NDArray[np.float64]:
+        """For each of its 4-grams."""
+        slots = slots_in(TEXT, hashes)
+        shares = self.shared_out(slots)
+        shares[:OPENING_GRAMS] += self.shared_out(slots_in(OPENING, hashes[:OPENING_GRAMS]))
+        if self._passage_factor:
+            places, scale = worst_passage(slots, self._weights.take)
+            shares[places] += self._weights[slots[places]] * (scale * self._passage_factor)
+        return shares
 
 
-class _Ledger:
-    def __init__(self, model: Model) -> None:
-        self.parts: dict[tuple[Source, str], Part] = {}
-        self._table = model.table
-
-    def add(self, kind: Source, text: str, log_odds: float, slot: int | None = None) -> None:
-        part = self.parts.setdefault((kind, text), Part(kind, text, 0.0, None, None))
-        part.log_odds += log_odds
-        if slot is not None and part.spam is None:
-            part.spam, part.ham = int(self._table.spam[slot]), int(self._table.ham[slot])
-
-
-def _textbook(model: Model, mail: Mail, ledger: _Ledger) -> list[tuple[str, float]]:
+def _textbook(model: Model, mail: Mail, ledger: Ledger) -> list[tuple[str, float]]:
     shares = {}
     for word, slot, log_odds, count in naive_bayes.evidence_by_word(model, mail):
-        ledger.add("word", word, log_odds, slot)
+        ledger.add("text", word, ledger.part("word", word, slot), log_odds)
         shares[word] = log_odds / count
     text = f"{model.summary.recipe.subject(mail.subject)}\n{mail.text}"[:MAX_EXPLAINED_CHARS]
     return [(token[0], shares.get(folded(token[1]), 0.0)) for token in re.finditer(_TOKEN, text)]
 
 
-def _weighted(model: Model, mail: Mail, ledger: _Ledger) -> list[tuple[str, float]]:
-    view = view_of(mail, model.summary.recipe)
-    features = weighted_features([mail], model.summary.recipe)
-    worth = model.table.weights[features.slots] * group_scales(features.sizes)[0].repeat(
-        features.sizes[0]
-    )
-
-    def shared_out(slots: Slots) -> NDArray[np.float64]:
-        """A feature counts once, so all its occurrences share its worth."""
-        places = features.slots.searchsorted(slots).clip(max=len(worth) - 1)
-        is_counted = features.slots[places] == slots
-        occurrences = np.bincount(places, is_counted, len(worth)).clip(1)
-        shares: NDArray[np.float64] = (worth / occurrences)[places] * is_counted
-        return shares
-
-    named: dict[Source, list[tuple[str, int]]] = {
-        "header": named_header_slots(view),
-        "domain": list(named_identity_slots(view)),
-    }
-    for kind, pairs in named.items():
-        shares = shared_out(np.array([slot for _, slot in pairs], np.uint32)).tolist()
-        for (name, slot), share in zip(pairs, shares, strict=True):
-            ledger.add(kind, name, share, slot)
-
-    hashes, _, kept = grams_of([view.heading])
-    in_heading = shared_out(slots_in(HEADING, hashes))
-    for token, share in _by_token(view.heading, kept, in_heading):
-        if token:
-            field = "from" if token.start() > len(view.subject[:HEADING_CHARS]) else "subject"
-            ledger.add("header", f"{field}: {token[1].lower()}", share)
-        else:
-            ledger.add("header", "has subject", share)
-
-    hashes, _, kept = grams_of([view.text])
-    in_text = shared_out(slots_in(TEXT, hashes))
-    in_text[:OPENING_GRAMS] += shared_out(slots_in(OPENING, hashes[:OPENING_GRAMS]))
-    text = f"{view.subject}\n{mail.text} "
-    return _add_words(model, list(_by_token(text, kept, in_text)), ledger)
+def _add_named(view: View, folded_text: bytes, worth: _Worth, ledger: Ledger) -> None:
+    of_sender, of_body = measure(view, folded_text)
+    sources: list[tuple[Group, Source, Iterable[tuple[str, str, int]]]] = [
+        ("headers", "header", named_header_slots(view)),
+        ("sender", "domain", named_identity_slots(view)),
+        ("sender", "other", OF_SENDER.named_slots(of_sender)),
+        ("layout", "other", named_layout_slots(view)),
+        ("layout", "other", OF_BODY.named_slots(of_body)),
+    ]
+    for group, kind, source in sources:
+        named = list(source)
+        shares = worth.shared_out(np.array([slot for *_, slot in named], np.uint32)).tolist()
+        for (phrase, name, slot), share in zip(named, shares, strict=True):
+            if share or worth.reads(slot):
+                own_group = "links" if slot in LINKS else group
+                ledger.add(own_group, phrase, ledger.part(kind, name, slot), share)
 
 
-def _add_words(
-    model: Model, tokens: list[tuple[re.Match[str] | None, float]], ledger: _Ledger
-) -> list[tuple[str, float]]:
-    totals: dict[str, float] = defaultdict(float)
-    pieces = []
-    for token, share in tokens:
-        if token:
-            totals[token[1].lower()] += share
-            pieces.append((token[0], share))
-        else:
-            ledger.add("other", _REST if pieces else "no text", share)
-    words = [folded(word) for word in totals]
-    for (word, share), plain, slot in zip(
-        totals.items(), words, slots_of_words(words, WORDS).tolist(), strict=True
+def _add_heading(view: View, worth: _Worth, ledger: Ledger) -> None:
+    if not worth.reads(HEADING.start):
+        return
+    subject, sender = view.subject[:HEADING_CHARS], view.sender[:HEADING_CHARS]
+    for region, text, sender_from in (
+        (HEADING, view.heading, len(subject)),
+        (SENDER, f"{sender} ", 0),
     ):
-        is_counted = plain.isalnum() and not re.match(f"[{_UNSPACED}]", word)
-        ledger.add("word", word, share, slot if is_counted else _rarest_gram(model, word))
-    return pieces
+        grams = grams_of([text])
+        shares = worth.shared_out(slots_in(region, grams.hashes))
+        for token, share in _by_token(text, grams.kept, shares):
+            field = "subject" if token and token.start() < sender_from else "from"
+            name = f"{field}: {token[1].lower() if token else 'nothing'}"
+            ledger.add(
+                "headers",
+                field_phrase(field, subject if field == "subject" else sender),
+                ledger.part("header", name),
+                share,
+            )
+
+
+def _add_text(
+    model: Model, view: View, mail: Mail, worth: _Worth, ledger: Ledger
+) -> list[tuple[str, float]]:
+    grams, text = grams_of([view.text]), f"{view.subject}\n{mail.text} "
+    tokens = []
+    for token, share in _by_token(text, grams.kept, worth.in_text(grams.hashes)):
+        if token:
+            tokens.append((token, share))
+        else:
+            ledger.add_other("text", _REST if tokens else "no text", share)
+    parts = _word_parts(model, {token[1].lower() for token, _ in tokens}, ledger)
+    for sentence in _sentences(tokens, len(view.subject)):
+        phrase = " ".join("".join(token[0] for token, _ in sentence).split())
+        for token, share in sentence:
+            ledger.add("text", phrase, parts[token[1].lower()], share)
+    return [(token[0], share) for token, share in tokens]
+
+
+def _sentences(
+    tokens: list[tuple[re.Match[str], float]], subject_chars: int
+) -> Iterator[list[tuple[re.Match[str], float]]]:
+    """A long one comes in pieces."""
+    start = 0
+    for stop, (token, _) in enumerate(tokens, 1):
+        is_last = stop == len(tokens) or token.start() < subject_chars < token.end()
+        if is_last or stop - start == _WORDS_A_PHRASE or _END_OF_PHRASE.search(token[0]):
+            yield tokens[start:stop]
+            start = stop
+
+
+def _word_parts(model: Model, words: set[str], ledger: Ledger) -> dict[str, Part]:
+    plain = {word: folded(word) for word in sorted(words)}
+    region = WORDS if model.summary.scale else _WORDS_OF_FEATURES_3
+    parts = {}
+    for word, slot in zip(
+        plain, slots_of_words(list(plain.values()), region).tolist(), strict=True
+    ):
+        is_counted = plain[word].isalnum() and not re.match(f"[{_UNSPACED}]", word)
+        parts[word] = ledger.part("word", word, slot if is_counted else _rarest_gram(model, word))
+    return parts
 
 
 def _rarest_gram(model: Model, word: str) -> int | None:

@@ -12,12 +12,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamd.classify.batches import MAX_BATCH
-from spamd.classify.grams import gram_slots
+from spamd.classify.grams import Grams, gram_slots, grams_of, slots_in
 from spamd.classify.header_words import header_slots
 from spamd.classify.identity import identity_slots
+from spamd.classify.layout import layout_slots
+from spamd.classify.passages import worst_passages
+from spamd.classify.readings import Sums
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import GROUPS, Slots, distinct
-from spamd.classify.view import view_of
+from spamd.classify.shapes import OF_BODY, OF_SENDER, measure
+from spamd.classify.table import GROUPS, TEXT, Slots, distinct
+from spamd.classify.view import HEADING_CHARS, view_of
 from spamd.mail.message import Mail
 
 MAX_GRAMS = 30_000
@@ -29,10 +33,8 @@ _BASES = np.arange(MAX_BATCH + 1, dtype=np.uint32) * np.uint32(_STRIDE)
 _GROUP_KEYS = np.add.outer(_BASES, np.array([group.start for group in GROUPS], np.uint32)).ravel()
 _SLOT_MASK = np.uint32(_STRIDE - 1)
 
-# By group: identity, headers, heading, opening, text.
-_GAINS = np.array([0.7, 1, 0.7, 0.8, 5.5])
-_POWERS = np.array([0.5, 0.5, 0.5, 0.5, 0.75])
-_PADDING = np.array([0, 0, 0, 0, 30])
+_POWERS = np.array([0.75 if group is TEXT else 0.5 for group in GROUPS])
+_PADDING = np.array([30 if group is TEXT else 0 for group in GROUPS])
 
 
 def group_scales(sizes: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -40,7 +42,7 @@ def group_scales(sizes: NDArray[np.intp]) -> NDArray[np.float64]:
 
     The text's fall faster than the square root: twice the words are not twice the evidence.
     """
-    scales: NDArray[np.float64] = _GAINS / (sizes + _PADDING) ** _POWERS
+    scales: NDArray[np.float64] = (sizes + _PADDING) ** -_POWERS
     return scales
 
 
@@ -50,13 +52,20 @@ class Features(Struct, frozen=True):
     slots: Slots
     sizes: NDArray[np.intp]
     """A row for each message."""
+    grams: Grams
+    """The messages' texts come first in these."""
 
-    def weigh(self, weights: NDArray[np.float32]) -> NDArray[np.float64]:
-        """What each group adds to the log-odds, in a row for each message."""
+    def weigh(self, weights: NDArray[np.float32]) -> Sums:
         starts = self.sizes.cumsum() - self.sizes.ravel()
         sums = np.add.reduceat(weights.take(self.slots), starts, dtype=np.float64)
-        weighed: NDArray[np.float64] = sums.reshape(self.sizes.shape) * group_scales(self.sizes)
-        return weighed
+        bounds = self.grams.marks[: len(self.sizes) + 1]
+        in_order = slots_in(TEXT, self.grams.hashes[: bounds[-1]])
+        return np.column_stack(
+            (
+                sums.reshape(self.sizes.shape) * group_scales(self.sizes),
+                worst_passages(in_order, bounds, weights.take).scores,
+            )
+        )
 
     def each(self) -> Iterator[tuple[Slots, list[int]]]:
         bounds = pairwise([0, *self.sizes.sum(1).cumsum()])
@@ -68,10 +77,23 @@ def weighted_features(mails: Sequence[Mail], recipe: Recipe) -> Features:
     """For one to `MAX_BATCH` messages. A message's features do not depend on its batch."""
     bases = _BASES[: len(mails)]
     views = [view_of(mail, recipe) for mail in mails]
-    grams = gram_slots(bases, [view.heading for view in views], [view.text for view in views])
-    keys = distinct(
-        np.concatenate((identity_slots(bases, views), header_slots(bases, views), *grams))
+    grams = grams_of(
+        [view.text for view in views]
+        + [view.heading for view in views]
+        + [f"{view.sender[:HEADING_CHARS]} " for view in views]
     )
+    of_senders, of_bodies = zip(
+        *map(measure, views, map(grams.text, range(len(views)))), strict=True
+    )
+    found = (
+        identity_slots(bases, views),
+        header_slots(bases, views),
+        *gram_slots(bases, grams),
+        layout_slots(bases, views),
+        (OF_SENDER.slots(of_senders) + bases[:, None]).ravel(),
+        (OF_BODY.slots(of_bodies) + bases[:, None]).ravel(),
+    )
+    keys = distinct(np.concatenate(found))
     bounds = keys.searchsorted(_GROUP_KEYS[: len(GROUPS) * len(mails) + 1])
     sizes = bounds[1:] - bounds[:-1]
     if max(sizes.tolist()) > MAX_GRAMS:
@@ -79,4 +101,4 @@ def weighted_features(mails: Sequence[Mail], recipe: Recipe) -> Features:
         runs = zip(bounds.tolist(), sizes.tolist(), strict=False)
         keys = np.concatenate([keys[start : start + size] for start, size in runs])
     keys &= _SLOT_MASK
-    return Features(keys, sizes.reshape(-1, len(GROUPS)))
+    return Features(keys, sizes.reshape(-1, len(GROUPS)), grams)

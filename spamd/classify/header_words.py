@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from spamd.classify.folding import folded
 from spamd.classify.table import HEADERS, Slots
 from spamd.classify.view import View
-from spamd.mail.decoding import decode_words
+from spamd.mail.charsets import decode_words
 from spamd.mail.outline import Part
 
 _FIELD_BYTES = 200  # beyond this, modern fields are signatures and tracking data
+_PHRASE_CHARS = 100
 
 _QUESTION_MARK = ord("?")
 _SPACE = np.uint8(ord(" "))
@@ -44,20 +45,29 @@ def header_slots(bases: Slots, views: list[View]) -> Slots:
     return slots
 
 
-def named_header_slots(view: View) -> list[tuple[str, int]]:
-    """The slots of one message, each with what it stands for."""
+def named_header_slots(view: View) -> list[tuple[str, str, int]]:
+    """The slots of one message, each with its field and what the slot itself stands for."""
     names, values = _lines([view])
     shown = [name.decode().replace(":part", "part") for name in names]
-    written = " ".join([view.subject, *(decode_words(value) for _, value in view.fields)]).encode()
-    spellings = {folded(w.decode()).encode(): w for w in _WORD_IN_VALUE.findall(written)}
+    written = [view.subject, *(decode_words(value) for _, value in view.fields)]
+    written += [part.type for part in view.parts]
+    fields = list(map(field_phrase, shown, written))
+    words = _WORD_IN_VALUE.findall(" ".join(written).encode())
+    spellings = {folded(word.decode()).encode(): word for word in words}
     labels = [
-        f"{name}: {_readable(name, word if word.isascii() else spellings.get(word, word))}"
-        for name, value in zip(shown, values, strict=True)
+        (field, f"{name}: {_readable(name, word if word.isascii() else spellings.get(word, word))}")
+        for field, name, value in zip(fields, shown, values, strict=True)
         for word in _WORD_IN_VALUE.findall(value)
     ]
-    labels += [f"has {name}" for name in shown]
-    labels += ["has subject", *(f"{name} after {last}" for last, name in pairwise(shown))]
-    return list(zip(labels, _hashed(names, values)[0].tolist(), strict=True))
+    labels += [(field, f"has {name}") for field, name in zip(fields, shown, strict=True)]
+    order = ["has subject", *(f"{name} after {last}" for last, name in pairwise(shown))]
+    labels += [("the order of the fields", each) for each in order]
+    slots = _hashed(names, values)[0].tolist()
+    return [(*label, slot) for label, slot in zip(labels, slots, strict=True)]
+
+
+def field_phrase(name: str, text: str) -> str:
+    return f"{name}: {' '.join(text.split())[:_PHRASE_CHARS]}"
 
 
 def _readable(name: str, word: bytes) -> str:

@@ -3,14 +3,17 @@
 import re
 from array import array
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from zlib import crc32
 
 import numpy as np
+from publicsuffixlist import PublicSuffixList
 
 from spamd.classify.folding import folded
-from spamd.classify.table import IDENTITY, Slots
+from spamd.classify.table import IDENTITY, LINKS, Slots
 from spamd.classify.view import View
+from spamd.mail.budget import Budget
+from spamd.mail.links import one_spelling
 
 _ADDRESS_DOMAIN = re.compile(rb"@([\w.\x80-\xff-]{1,253})")
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
@@ -25,9 +28,7 @@ _DOMAIN_IN = {
     b"message-id": _ADDRESS_DOMAIN,
     b"dkim-signature": _SIGNING_DOMAIN,
 }
-_SECOND_LEVEL = frozenset(b"ac co com edu go gob gov ne net or org".split())
 _MAX_LABELS = 4
-_MASK = len(IDENTITY) - 1  # the region starts at slot 0
 _SLOT_BYTES = 4
 
 
@@ -38,20 +39,22 @@ def identity_slots(bases: Slots, views: list[View]) -> Slots:
     return np.frombuffer(b"".join(packed), np.uint32) + bases.repeat(counts)
 
 
-def named_identity_slots(view: View) -> Iterator[tuple[str, int]]:
-    """The slots of one message, each with what it stands for."""
+def named_identity_slots(view: View) -> Iterator[tuple[str, str, int]]:
+    """The slots of one message, each with its domain and what the slot itself stands for."""
     claims, organisation = _claims(view)
     for role, domain in claims:
         owner, suffixes = _suffixes(domain)
         _, if_same, if_other = _domain(role, domain)
         names = [each.decode(errors="replace").replace("@ip", "an IP address") for each in suffixes]
         names = [name or "no domain" for name in names]
+        phrase = f"{role.decode()}: {names[0]}"
         if owner == organisation:
-            names, slots = ["the sender's own domain" if domain else "no domain", *names], if_same
+            same = "any sender" if role == b"from" else "the sender's own domain"
+            names, slots = [same, *names], if_same
         else:
             names, slots = [*names, "not the sender's domain"], if_other
         for name, slot in zip(names, array("I", slots), strict=True):
-            yield f"{role.decode()}: {name}", slot
+            yield phrase, f"{role.decode()}: {name}", slot
 
 
 def _packed_slots(view: View) -> bytes:
@@ -84,12 +87,20 @@ def _claims(view: View) -> tuple[list[tuple[bytes, bytes]], bytes]:
         claims += [(b"display name", domain.encode()) for domain in posed]
     if view.authentication:
         claims += _results(view.authentication)
-    claims += [(b"link", host.encode()) for host in view.link_hosts]
+    claims += [(b"link", host.encode()) for host in view.link_hosts or [""]]
     return claims, _domain(b"from", sender)[0]
 
 
+@lru_cache(maxsize=8192)
 def organisation_of(domain: str) -> str:
-    return _suffixes(domain.encode())[0].decode()
+    """The part that its owner has registered: example.co.uk, of mail.example.co.uk."""
+    return _public_suffixes(with_encoded="xn--" in domain).privatesuffix(domain) or domain
+
+
+@cache
+def _public_suffixes(*, with_encoded: bool) -> PublicSuffixList:
+    """Encoding the list's international names takes most of the time of loading it."""
+    return PublicSuffixList(accept_encoded_idn=with_encoded)
 
 
 def _results(results: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -104,15 +115,16 @@ def _domain(role: bytes, domain: bytes) -> tuple[bytes, bytes, bytes]:
     """Its organisation; and its slots if that is the sender's too, and if not."""
     owner, suffixes = _suffixes(domain)
     seed = crc32(role + b"@")
-    slots = array("I", [crc32(s, seed) & _MASK for s in (b"=", *suffixes, b"!")])
+    region = LINKS if role == b"link" else IDENTITY
+    slots = array("I", [region[crc32(s, seed) % len(region)] for s in (b"=", *suffixes, b"!")])
     return owner, slots[:-1].tobytes(), slots[1:].tobytes()
 
 
 def _suffixes(domain: bytes) -> tuple[bytes, list[bytes]]:
     """Its organisation, and all its suffixes."""
-    labels = domain.split(b".")[-_MAX_LABELS:]
+    name = one_spelling(domain.decode(errors="replace"), Budget())
+    labels = name.encode().split(b".")[-_MAX_LABELS:]
     if labels[-1].isdigit():
         return domain, [domain, b"@ip"]
     suffixes = [b".".join(labels[n:]) for n in range(len(labels))]
-    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVEL
-    return suffixes[-3 if under_country else -2 :][0], suffixes
+    return organisation_of(name).encode(), suffixes

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from spamd.classify.readings import Scale, scale_of_features_3
 from spamd.classify.recipe import Recipe
 from spamd.classify.table import Slots, Table
 from spamd.mail.message import Mail
@@ -33,6 +34,8 @@ class Summary(Struct, frozen=True, forbid_unknown_fields=True):
     ham_samples: int
     prior_log_odds: float
     """Of a message with no known feature."""
+    scale: Scale | None = None
+    """None for `naive-bayes`, and in a model of feature version 3."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,10 @@ class Model:
     """The id that it has without its corrections."""
     corrections: int = 0
     """How many messages it has learnt since it was fitted."""
+
+    @property
+    def scale(self) -> Scale:
+        return self.summary.scale or scale_of_features_3(self.summary.prior_log_odds)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from xxhash import xxh3_128
 
 from spamd.classify.corrections_file import unpack_corrections
 from spamd.classify.model import Model, Summary
-from spamd.classify.recipe import FEATURE_VERSION
+from spamd.classify.recipe import FEATURE_VERSION, READABLE_FEATURE_VERSIONS
 from spamd.classify.table import SLOTS, Table
 
 FORMAT_VERSION = 1
@@ -65,7 +65,7 @@ def map_model(
     mapped = mmap.mmap(descriptor, FILE_BYTES, access=access if own else mmap.ACCESS_READ)
     if verify and xxh3_128(memoryview(mapped)[_CHECKED_FROM:]).digest() != checksum:
         raise ModelError("is damaged: its checksum does not match")
-    if feature_version != FEATURE_VERSION:
+    if feature_version not in READABLE_FEATURE_VERSIONS:
         raise ModelError(
             f"has feature version {feature_version}, and this spamd computes {FEATURE_VERSION}"
         )

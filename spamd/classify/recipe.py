@@ -4,8 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-FEATURE_VERSION = 3
+FEATURE_VERSION = 4
 """Raise this with any change, in `mail` or here, that gives ordinary mail other features."""
+READABLE_FEATURE_VERSIONS = (3, FEATURE_VERSION)
 
 
 class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -15,9 +15,24 @@ HEADERS = range(IDENTITY.stop, IDENTITY.stop + (1 << 20))
 HEADING = range(HEADERS.stop, HEADERS.stop + (1 << 18))
 OPENING = range(HEADING.stop, HEADING.stop + (1 << 19))
 TEXT = range(OPENING.stop, OPENING.stop + (1 << 21))
-GROUPS = (IDENTITY, HEADERS, HEADING, OPENING, TEXT)
-WORDS = range(TEXT.stop, TEXT.stop + (1 << 20))
+LINKS = range(TEXT.stop, TEXT.stop + (1 << 18))
+SENDER = range(LINKS.stop, LINKS.stop + (1 << 17))
+LAYOUT = range(SENDER.stop, SENDER.stop + (1 << 16))
+SENDER_SHAPE = range(LAYOUT.stop, LAYOUT.stop + (1 << 15))
+BODY_SHAPE = range(SENDER_SHAPE.stop, SENDER_SHAPE.stop + (1 << 15))
+GROUPS = (
+    IDENTITY, HEADERS, HEADING, OPENING, TEXT, LINKS, SENDER, LAYOUT, SENDER_SHAPE, BODY_SHAPE
+)  # fmt: skip
+WORDS = range(BODY_SHAPE.stop, BODY_SHAPE.stop + (1 << 19))
 SLOTS = WORDS.stop
+
+ASPECTS = (
+    (IDENTITY, HEADERS, HEADING, SENDER, SENDER_SHAPE),
+    (OPENING, TEXT, LINKS),
+    (LAYOUT, BODY_SHAPE),
+)
+"""The headers, the text with its links, and the layout. Each learns nearly by itself."""
+ASPECT_OF_GROUP = [next(n for n, own in enumerate(ASPECTS) if group in own) for group in GROUPS]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,21 @@
 """What a recipe lets the `weighted` classifier see of a message."""
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from spamd.classify.recipe import Recipe
-from spamd.mail.decoding import decode_words
+from spamd.mail.charsets import decode_words
 from spamd.mail.headers import STANDARD, Field
 from spamd.mail.message import Mail
 from spamd.mail.outline import Part
+
+if TYPE_CHECKING:
+    from spamd.mail.markup import Page
 
 _MANY_FIELDS = 32
 _MAX_OTHER_FIELDS = 20
@@ -32,6 +37,7 @@ class View(Struct, frozen=True, gc=False):
     """With the subject in front."""
     fields: list[Field]
     parts: list[Part]
+    pages: Sequence["Page"]
     link_hosts: list[str]
     authentication: bytes
     """The results of the site's own server, if there are any."""
@@ -52,6 +58,7 @@ def view_of(mail: Mail, recipe: Recipe) -> View:
         f"{subject} {mail.text} ",
         fields,
         mail.parts,
+        mail.pages,
         mail.link_hosts,
         own_results(mail.authentication, recipe.authserv_id) if recipe.authserv_id else b"",
     )

@@ -7,10 +7,12 @@ import sys
 from collections.abc import Iterator
 
 import msgspec
+from rich.cells import set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from spamd.classify.explanation import Explanation, Part, explain, strongest
+from spamd.classify.explanation import explain
+from spamd.classify.ledger import Explanation, Group, Phrase
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
@@ -21,7 +23,6 @@ from spamd.filtering.filter import GTUBE, Filter
 from spamd.filtering.verdict import PARTLY_READ, Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.delivery import read_delivery
-from spamd.mail.message import as_shown
 from spamd.mail.printable import printable
 from spamd.mailboxes.paths import STANDARD_INPUT, list_files
 from spamd.mailboxes.reading import Message, read_messages
@@ -31,9 +32,20 @@ from spamd.training.lookup import Found, among_samples, in_folders
 from spamd.training.store.database import StoreError
 
 _READINGS = {
-    "shown": "This is without the text that it hides from its reader.",
-    "passage": "Its headers look like spam, so the worst passage of its long text was read alone.",
+    "passage": "Its headers and worst passage are enough, so the rest of its text does not count.",
+    "content": "Its content is enough, so its headers, which anybody can copy, do not count.",
+    "passage-alone": "Its worst passage is enough, so nothing else in it counts.",
 }
+_TITLES: dict[Group, str] = {
+    "text": "Text",
+    "sender": "The sender's address and domains",
+    "headers": "Headers",
+    "links": "Links",
+    "layout": "Layout",
+    "base": "The model's base",
+}
+_PHRASE_CHARS = 56
+_PART_CHARS = 32
 _TINTED_WORDS = 1000
 _FAINTEST = 0.05
 
@@ -42,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a message")
     parser.add_argument(
-        "--top", metavar="N", type=int, default=12, help="show so many parts each way (default: 12)"
+        "--top", metavar="N", type=int, default=12, help="show so many rows each way (default: 12)"
     )
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
@@ -50,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     which.add_argument("path", metavar="PATH", nargs="?", help="a message; - reads standard input")
     parser.epilog = (
-        "The parts are in log-odds, and add up to the message's. "
+        "The groups are in log-odds, and add up to the message's. "
         "A word that no sample has counts by its pieces."
     )
 
@@ -131,8 +143,10 @@ def _json_object(
         "model_changed": _has_model_changed(found, model, verdict),
         "reading": explanation.reading,
         "subject": found.mail.subject,
-        "text": as_shown(found.mail).text,
+        "text": found.mail.text,
         "parts": msgspec.to_builtins(explanation.parts),
+        "phrases": msgspec.to_builtins(explanation.phrases),
+        "groups": explanation.subtotals(),
     }
 
 
@@ -150,21 +164,34 @@ def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation
         print("It holds the GTUBE test string, and so is spam whatever its parts add up to.")
     if explanation.reading in _READINGS:
         print(_READINGS[explanation.reading])
-    samples = f"of {model.summary.spam_samples:,} and {model.summary.ham_samples:,}"
-    print(f"\nLog-odds {'Spam':>8} {'Ham':>8}  {samples}")
-    for_spam, for_ham = strongest(explanation, top)
-    shown = [*for_spam, *reversed(for_ham)]
-    rest = explanation.log_odds - sum(part.log_odds for part in shown)
-    others = Part(
-        "other", f"{len(explanation.parts) - len(shown):,} smaller parts", rest, None, None
-    )
-    for part in (*for_spam, others, *reversed(for_ham)):
-        spam, ham = ("" if count is None else f"{count:,}" for count in (part.spam, part.ham))
-        kind = "" if part.kind == "other" else part.kind
-        print(f"{part.log_odds:+8.2f} {spam:>8} {ham:>8}  {kind:<7}{printable(part.text)}")
+    samples = f"{model.summary.spam_samples:,} spam and {model.summary.ham_samples:,} ham"
+    print(f"\nLog-odds{'':{_PHRASE_CHARS + 8}}Strongest part, and its count in {samples}")
+    strongest = explanation.strongest(top)
+    for group, subtotal in explanation.subtotals().items():
+        print(f"{subtotal:+8.2f}  {_TITLES[group]}")
+        shown = [phrase for phrase in strongest if phrase.group == group]
+        for phrase in shown:
+            print(_row(phrase))
+        others = sum(phrase.group == group for phrase in explanation.phrases) - len(shown)
+        if shown and others:
+            rest = subtotal - sum(phrase.log_odds for phrase in shown)
+            print(f"{rest:+12.2f}  ({others:,} more)")
     print()
     if sys.stdout.isatty():
         Console().print(_tinted(explanation.pieces[:_TINTED_WORDS]), end="\n\n")
+
+
+def _row(phrase: Phrase) -> str:
+    part, text = phrase.strongest, _shortened(phrase.text, _PHRASE_CHARS)
+    name = _shortened(part.text.partition(": ")[2] or part.text, _PART_CHARS)
+    counts = "" if part.spam is None else f"{name}: {part.spam:,} and {part.ham:,}"
+    return f"{phrase.log_odds:+12.2f}  {set_cell_size(text, _PHRASE_CHARS)}  {counts}".rstrip()
+
+
+def _shortened(text: str, width: int) -> str:
+    line = Text(printable(text))
+    line.truncate(width, overflow="ellipsis")
+    return line.plain
 
 
 def _tinted(pieces: list[tuple[str, float]]) -> Text:

@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _messages(paths: list[str], store: Store, settings: Settings, skips: Skips) -> Iterator[Target]:
     """A report stands for the messages in it that are samples."""
     limit = settings.scan.limit_bytes
-    reader = CopyReader(limit, recipe_for(settings.training))
+    reader = CopyReader(limit, recipe_for(settings.training), store.known_id)
     for path in paths:
         copies = (
             reader.read(message.raw)

@@ -13,7 +13,7 @@ from spamd.daemon.pool import Job
 from spamd.daemon.worker import run_worker
 from spamd.filtering.filter import Filter
 
-_SHARED_MODULES = ("spamd.classify.explanation", "spamd.mail.markup", "tinycss2.color3")
+_SHARED_MODULES = ("spamd.classify.explanation", "spamd.mail.markup", "turbohtml.detect")
 """Commands import these on demand. In a worker, a message would wait for that."""
 
 

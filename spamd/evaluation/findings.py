@@ -14,9 +14,14 @@ from spamd.classify.measures import (
 from spamd.classify.odds import probabilities_of, probability_of
 from spamd.config.settings import LOWEST_REJECT, Thresholds
 from spamd.evaluation.history import History
-from spamd.mail.decoding import decode_words
+from spamd.mail.charsets import decode_words
 
-_THRESHOLDS = (0.5, 0.9, 0.95, 0.99, 0.999, 0.9999)
+_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999)
+_COST_OF_FLAGGED_HAM = 10
+"""In spam that reaches an inbox."""
+_LEAST_HAM_FOR_A_TAG = 300
+_CLEAR_SAVING = 2 * _COST_OF_FLAGGED_HAM
+"""A difference of one or two ham may be chance."""
 _BINS = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
 _MAX_MISTAKES = 10
 _SHOWN_CHARS = 100
@@ -48,6 +53,11 @@ class Bin(Struct):
 class Advice(Struct):
     tolerance: float
     reject: float | None
+    reason: str
+
+
+class TagAdvice(Struct):
+    tag: float | None
     reason: str
 
 
@@ -87,6 +97,7 @@ class Findings(Struct, kw_only=True):
     thresholds: list[Outcome]
     calibration: list[Bin]
     advice: Advice
+    tag_advice: TagAdvice
     mistakes: list[Mistake]
     candidates: list[Candidate] = []
     """The winner first."""
@@ -129,10 +140,7 @@ def advice(spam: Scores, ham: Scores, tolerance: float, tag: float) -> Advice:
     allowed = most_errors_within(tolerance, len(ham))
     if allowed is None:
         needed = math.ceil(math.log(0.05) / math.log1p(-tolerance))
-        reason = (
-            f"there is too little ham to know: it takes {needed:,}, and {len(ham):,} were scored"
-        )
-        return Advice(tolerance, None, reason)
+        return Advice(tolerance, None, _too_little_ham(needed, len(ham)))
     highest = probability_of(float(np.sort(ham)[-1 - allowed]))
     steps = (round(1 - digit / 10**n, n) for n in range(1, 13) for digit in range(9, 0, -1))
     lowest = max(tag, LOWEST_REJECT)
@@ -142,6 +150,28 @@ def advice(spam: Scores, ham: Scores, tolerance: float, tag: float) -> Advice:
         return Advice(tolerance, None, "too much ham scores as high as any spam")
     reason = f"it would have refused {found.ham_lost:,} ham and {found.recall:.1%} of the spam"
     return Advice(tolerance, reject, reason)
+
+
+def tag_advice(spam: Scores, ham: Scores, own: Thresholds) -> TagAdvice:
+    """The round threshold whose errors cost least, unless the site's own is about as good."""
+    if len(ham) < _LEAST_HAM_FOR_A_TAG:
+        return TagAdvice(None, _too_little_ham(_LEAST_HAM_FOR_A_TAG, len(ham)))
+
+    def cost(found: Outcome) -> int:
+        return _COST_OF_FLAGGED_HAM * found.ham_lost + len(spam) - found.spam_caught
+
+    highest = min(own.for_rejecting().values(), default=1)
+    present = outcome(spam, ham, own.tag)
+    choices = [outcome(spam, ham, each) for each in reversed(_THRESHOLDS) if each <= highest]
+    best = min(choices, key=cost)
+    if cost(present) - cost(best) <= _CLEAR_SAVING:
+        best = present
+    reason = f"it would have flagged {best.ham_lost:,} ham and {best.recall:.1%} of the spam"
+    return TagAdvice(best.threshold, reason)
+
+
+def _too_little_ham(needed: int, scored: int) -> str:
+    return f"there is too little ham to know: it takes {needed:,}, and {scored:,} were scored"
 
 
 def mistakes(

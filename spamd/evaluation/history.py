@@ -9,7 +9,7 @@ from typing import IO
 from spamd.classify.model import USUAL_DOUBT
 from spamd.config.settings import Settings
 from spamd.mail.canonical import bytes_needed, canonical
-from spamd.mail.message import Mail, as_shown, read_outline
+from spamd.mail.message import Mail, read_outline
 from spamd.mail.outline import Outline, outline
 from spamd.mailboxes.exports import objection_to
 from spamd.mailboxes.index import read_index
@@ -68,7 +68,7 @@ class History:
                 self._add(case, store.samples.outline(sample))
 
     def _add(self, case: Case, message: Outline) -> None:
-        as_shown(read_outline(message))  # what would raise in the replay raises here
+        read_outline(message)  # what would raise in the replay raises here
         self._ends.append(self._ends[-1] + self.scratch.write(pack(message)))
         self.cases.append(case)
 

@@ -69,6 +69,7 @@ class Evaluation:
             thresholds=findings.outcomes(spam, ham, thresholds, advice.reject),
             calibration=findings.calibration_bins(spam, ham),
             advice=advice,
+            tag_advice=findings.tag_advice(spam, ham, thresholds),
             mistakes=findings.mistakes(self.history, first, scores, is_spam, train_command),
             candidates=candidates,
             learning_curve=curve,

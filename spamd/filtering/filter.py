@@ -27,7 +27,7 @@ from spamd.filtering.verdict import (
 )
 from spamd.mail.message import Mail, parse_mails
 from spamd.mail.printable import printable
-from spamd.mail.salvage import undecoded, without_styles
+from spamd.mail.salvage import undecoded
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class Filter:
         return verdict
 
     def _report(self, model: Model, mail: Mail) -> str:
-        from spamd.classify.explanation import explain, strongest  # noqa: PLC0415 - `score` has no need of it
+        from spamd.classify.explanation import explain  # noqa: PLC0415 - `score` has no need of it
 
         try:
             with deadline(self.settings.scan.timeout):
@@ -109,10 +109,9 @@ class Filter:
         except Exception as error:  # the verdict stands without it
             log.error("explaining failed: %s", fault_place(error))
             return ""
-        for_spam, for_ham = strongest(explanation, _REPORTED_PARTS)
         return "".join(
-            f"{part.log_odds:+.2f} {part.kind} {printable(part.text[:_REPORTED_CHARS])}\n"
-            for part in (*for_spam, *for_ham)
+            f"{each.log_odds:+.2f} {each.group} {printable(each.text[:_REPORTED_CHARS])}\n"
+            for each in explanation.strongest(_REPORTED_PARTS)
         )
 
     def _scan(
@@ -131,20 +130,11 @@ class Filter:
             shortfall: Shortfall = "timeout" if isinstance(error, TimeoutError) else "error"
         on_attempt()
         try:
-            mail = self._salvaged(batch[0].raw)
+            mail = undecoded(batch[0].raw)
             return [(replace(self._judge(batch, [mail])[0], partial=shortfall), mail)]
         except Exception as error:  # the fault is not the message's: memory, or the model
             log.error("scoring failed: %s", fault_place(error))
             return [(self._fault(batch[0]), None)]
-
-    def _salvaged(self, raw: bytes) -> Mail:
-        scan = self.settings.scan
-        try:
-            with deadline(scan.timeout):
-                return without_styles(raw, scan.limit_bytes)
-        except Exception as error:
-            log.error("reading it more simply failed too: %s", fault_place(error))
-            return undecoded(raw)
 
     def _fault(self, submission: Submission) -> Verdict:
         excuse = self._excuse(submission, None)

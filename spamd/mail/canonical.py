@@ -6,10 +6,14 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct
 
-from spamd.mail.decoding import decode_words
+from spamd.mail.budget import Budget
+from spamd.mail.charsets import decode_words
+from spamd.mail.declaration import read_declarations
 from spamd.mail.headers import ESSENTIAL, Field, split_message
 
 DEFAULT_SCAN_LIMIT = 64 << 20
+ID_STEM_BYTES = 16
+"""So much of a content id does not depend on the subject."""
 _MAX_QUOTED_LINES = 100_000
 _MAX_SUBJECT_BYTES = 16 << 10
 _TAIL_BYTES = 4096
@@ -64,6 +68,7 @@ class Canonical(Struct, frozen=True):  # noqa: PLW1641 - its list could not be h
     stop: int
     authentication: bytes
     """The topmost Authentication-Results. It counts only where the site says whose it is."""
+    is_subject_encoded: bool
 
     @property
     def body(self) -> memoryview:
@@ -83,7 +88,7 @@ class Canonical(Struct, frozen=True):  # noqa: PLW1641 - its list could not be h
         digest.update(self.body)
         # The id breaks ties in the order of learning. With the subject last, a tag that the site
         # starts to ignore only after it was stored does not change that order.
-        return digest.digest()[:16] + hashlib.sha256(self.subject.encode()).digest()[:8]
+        return digest.digest()[:ID_STEM_BYTES] + hashlib.sha256(self.subject.encode()).digest()[:8]
 
 
 def bytes_needed(scan_limit: int) -> int:
@@ -115,7 +120,9 @@ def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     if data.rfind(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
         data, start = _unquoted(data, start)
     stop = _end_of_text(data, start, min(start + scan_limit, len(data)))
-    return Canonical(fields, " ".join(map(_untagged, subjects)), data, start, stop, authentication)
+    subject = " ".join(_untagged(_decoded(each, fields)) for each in subjects)
+    is_encoded = any(b"=?" in each or not each.isascii() for each in subjects)
+    return Canonical(fields, subject, data, start, stop, authentication, is_encoded)
 
 
 def is_senders_own(name: bytes) -> bool:
@@ -159,8 +166,13 @@ def _kept_name(spelling: bytes) -> bytes:
     return b"" if added else name
 
 
-def _untagged(value: bytes) -> str:
-    subject = " ".join(decode_words(value.strip()[:_MAX_SUBJECT_BYTES]).split())
+def _decoded(subject: bytes, fields: list[Field]) -> str:
+    """Raw 8-bit bytes are in the charset of the body."""
+    charset = "" if subject.isascii() else read_declarations(fields, Budget())[0].charset
+    return " ".join(decode_words(subject.strip()[:_MAX_SUBJECT_BYTES], charset).split())
+
+
+def _untagged(subject: str) -> str:
     lowered = subject.lower()
     if "spam" in lowered or "junk" in lowered:
         return " ".join(_SUBJECT_TAG.sub(" ", subject).split())

@@ -21,7 +21,7 @@ _TOKEN = re.compile(_LEAD + rb"[\"']?([\w.:+-]{1,40})")
 _QUOTED = rb'(?>[^"\\]++|\\.)*+'
 # Other quoted strings and comments are matched too, so that nothing is found inside them.
 _PARAMETER = re.compile(
-    rb"(?<=[;\s)])(boundary|charset|name|filename)(\*\d++)?(\*)?\s*+=\s*+"
+    rb"(?<=[;\s)])(boundary|charset|name|filename|delsp)(\*\d++)?(\*)?\s*+=\s*+"
     rb'(?:"(%s)"?|([^;\s]*+))|"%s"?|\([^()]*+\)' % (_QUOTED, _QUOTED),
     re.IGNORECASE,
 )
@@ -34,6 +34,8 @@ class Declaration(Struct, frozen=True):
     encoding: str = ""
     filename: bytes = b""
     attached: bool = False
+    joins_lines: bool = False
+    """Whether a line that ends in a blank runs on without it: flowed text with delsp=yes."""
 
 
 Readings = tuple[Declaration, ...]
@@ -68,6 +70,7 @@ def _read(*fields: Field) -> Declaration:
         _token(values.get(b"content-transfer-encoding", b"")),
         filename[-_MAX_FILENAME_BYTES:],
         _token(disposition) == "attachment",
+        _token(parameters.get(b"delsp", b"")) == "yes",
     )
 
 

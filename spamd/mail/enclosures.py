@@ -4,9 +4,10 @@ import re
 
 from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
-from spamd.mail.decoding import decode_words, undo_transfer_encoding
+from spamd.mail.charsets import decode_words
 from spamd.mail.headers import field_pattern, skip_mbox_line, starts_with_field
 from spamd.mail.mime import EMBEDDED, Span, find_parts
+from spamd.mail.transfer import undo_transfer_encoding
 
 _FEEDBACK_TYPE = field_pattern(b"feedback-type")
 _NOTIFICATIONS = ("delivery-status", "disposition-notification")

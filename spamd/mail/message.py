@@ -1,13 +1,14 @@
 """`Mail`: a message as its reader sees it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from spamd.mail.budget import Budget
 from spamd.mail.canonical import DEFAULT_SCAN_LIMIT, canonical
-from spamd.mail.decoding import decode_text
+from spamd.mail.charsets import decode_text
 from spamd.mail.headers import Field
+from spamd.mail.invitations import invitation_text
 from spamd.mail.links import link_hosts
 from spamd.mail.outline import Outline, Part, outline
 
@@ -27,8 +28,8 @@ class Mail:
     parts: list[Part]
     authentication: bytes = b""
     """The topmost Authentication-Results."""
-    pages: dict[int, "Page"] = field(default_factory=dict, compare=False, repr=False)
-    """The HTML parts by their place from the end, so that `as_shown` need not parse them again."""
+    pages: Sequence["Page"] = ()
+    """Its HTML parts."""
     budget: Budget = field(default_factory=Budget, compare=False, repr=False)
 
 
@@ -41,52 +42,39 @@ def parse_mails(raws: Iterable[bytes], scan_limit: int = DEFAULT_SCAN_LIMIT) -> 
 
 
 def read_outline(message: Outline, budget: Budget | None = None) -> Mail:
-    parts, budget = message.parts, budget or Budget()
-    pages: dict[int, Page] = {}
-    text, links = _read(parts, pages, budget, as_shown=False)
-    hosts = link_hosts(links)
+    budget = budget or Budget()
+    text, pages = _read(message.parts, budget)
+    links = " ".join([*(page.links for page in pages), text])
     return Mail(
-        message.fields, message.subject, text, hosts, parts, message.authentication, pages, budget
+        fields=message.fields,
+        subject=message.subject,
+        text=text,
+        link_hosts=link_hosts(links, budget),
+        parts=message.parts,
+        authentication=message.authentication,
+        pages=pages,
+        budget=budget,
     )
 
 
-def as_shown(mail: Mail) -> Mail:
-    """Without the text that a reader would not see. Itself, if there is none to speak of."""
-    if not mail.pages:
-        return mail
-    text, links = _read(mail.parts, mail.pages, mail.budget, as_shown=True)
-    return mail if text == mail.text else replace(mail, text=text, link_hosts=link_hosts(links))
-
-
-def _read(
-    parts: list[Part], pages: dict[int, "Page"], budget: Budget, *, as_shown: bool
-) -> tuple[str, str]:
-    """The text, and all that may hold its links. Adds what is missing to `pages`."""
-    texts = []
-    links = []
+def _read(parts: list[Part], budget: Budget) -> tuple[str, list["Page"]]:
+    texts, pages = [], []
     told = set()  # the alternatives whose HTML says enough; readers show the last that they can
-    for number, part in enumerate(reversed(parts)):
-        is_html = part.type == "text/html"
-        if not part.content or (part.alternative in told and not is_html):
+    for part in reversed(parts):
+        if not part.content or (part.alternative in told and part.form == "plain"):
             continue
-        if not is_html:
-            texts.append(decode_text(part.content, part.charset))
-            continue
-        if number not in pages:
-            pages[number] = _page(part, budget)
-        text, attributes = pages[number].shown() if as_shown else pages[number].whole
+        text = decode_text(part.content, part.charset)
+        if part.form == "calendar":
+            text = invitation_text(text)
+        elif part.form == "markup":
+            from spamd.mail.markup import read_page  # noqa: PLC0415 - plain mail need not wait for it
+
+            pages.append(read_page(text, budget))
+            text = pages[-1].text
+            if part.alternative and _is_telling(text):
+                told.add(part.alternative)
         texts.append(text)
-        links.append(attributes)
-        if part.alternative and (as_shown or _is_telling(text)):
-            told.add(part.alternative)
-    text = "\n".join(reversed(texts))
-    return text, " ".join((*reversed(links), text))
-
-
-def _page(part: Part, budget: Budget) -> "Page":
-    from spamd.mail.markup import Page  # noqa: PLC0415 - plain mail need not wait for it
-
-    return Page(decode_text(part.content, part.charset), budget)
+    return "\n".join(reversed(texts)), pages[::-1]
 
 
 def _is_telling(text: str) -> bool:

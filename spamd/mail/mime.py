@@ -32,6 +32,8 @@ class Span(Struct, frozen=True, gc=False):
     """The number of the multipart/alternative that it lies in, or 0."""
     is_margin: bool = False
     """Whether it is what stands before a multipart's first part, or after its last."""
+    is_header: bool = False
+    """Whether it is the header of a forwarded message, whose parts follow."""
 
 
 class _Multipart(Struct, frozen=True, gc=False):
@@ -97,8 +99,9 @@ class _Walk:
 
     def _enter(self) -> None:
         while self._enter_messages and _is_embedded(self._readings) and not self._budget.is_spent:
-            self._leave(self._start)
-            self._read_header(skip_mbox_line(self._data, self._start, self._stop))
+            readings, header = self._readings, skip_mbox_line(self._data, self._start, self._stop)
+            self._read_header(header)
+            self._spans.append(Span(readings[0], header, self._start, is_header=True))
         boundaries = {each.boundary for each in self._readings if each.boundary is not None}
         if not boundaries:
             return
@@ -110,7 +113,9 @@ class _Walk:
                     self._read_as_whole = True
                     self._spans.append(Span(declared, self._start, self._stop))
         kind = self._readings[0].type
-        alternative = len(self._spans) + 1 if kind == "multipart/alternative" else self._group()
+        # All parts of a mixed one are displayed, so none of them is an alternative to another.
+        inherited = self._group() if kind == "multipart/related" else 0
+        alternative = len(self._spans) + 1 if kind == "multipart/alternative" else inherited
         for boundary in boundaries:
             self._depths.setdefault(boundary, []).append(len(self._open))
         self._open.append(_Multipart(boundaries, alternative, kind == "multipart/digest"))

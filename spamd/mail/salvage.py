@@ -1,19 +1,14 @@
-"""Simpler readings, for a message on which the usual one has raised or taken too long."""
+"""A simpler reading, for a message on which the usual one has raised or taken too long."""
 
 from spamd.mail.budget import Budget
-from spamd.mail.canonical import canonical, is_senders_own
+from spamd.mail.canonical import is_senders_own
 from spamd.mail.headers import split_message
 from spamd.mail.links import link_hosts
-from spamd.mail.message import Mail, as_shown, read_outline
-from spamd.mail.outline import MAX_FIELD_BYTES, MAX_KEPT_FIELDS, Part, outline
+from spamd.mail.message import Mail
+from spamd.mail.outline import MAX_FIELD_BYTES, MAX_KEPT_FIELDS, Part
 
 _RAW_BYTES = 128 << 10
 _PLAIN_PART = Part("text/plain", "", "", "", alternative=0, content=b"")
-
-
-def without_styles(raw: bytes, scan_limit: int) -> Mail:
-    """All its text, hidden or not."""
-    return as_shown(read_outline(outline(canonical(raw, scan_limit)), Budget(steps=-1)))
 
 
 def undecoded(raw: bytes) -> Mail:
@@ -27,4 +22,4 @@ def undecoded(raw: bytes) -> Mail:
     text = data[start:].decode(errors="replace")
     subject = dict(fields).get(b"subject", b"").decode()
     own = [field for field in fields if is_senders_own(field[0])]
-    return Mail(own, subject, text, link_hosts(text), [_PLAIN_PART])
+    return Mail(own, subject, text, link_hosts(text, Budget(steps=0)), [_PLAIN_PART])

@@ -7,7 +7,7 @@ have put them, and they only ever keep a message from being learnt.
 import csv
 import re
 
-from spamd.mail.decoding import decode_words
+from spamd.mail.charsets import decode_words
 from spamd.mail.headers import field_pattern
 from spamd.mailboxes.names import FolderNames
 

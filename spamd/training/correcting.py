@@ -94,8 +94,8 @@ class Corrector:
         return True
 
     def _can_correct(self, model: Model) -> bool:
-        recipe = model.summary.recipe
-        return recipe.classifier == "weighted" and recipe == self.fitter.recipe
+        """Only `weighted` has a scale, and only with the features that are stored today."""
+        return model.summary.scale is not None and model.summary.recipe == self.fitter.recipe
 
     def _safe_corrections(
         self, model: Model, lessons: list[Label]

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from bench import corpus, evasion
+from bench import corpus, evasion, mailbox
 from bench.libraries import Ours
 from bench.replay import WARM_UP, by_label, few_of, mislabelled, reordered, replay
 from spamd.classify.measures import log_loss, one_minus_auc
@@ -57,5 +57,28 @@ def test_under_evasion(entries):
         title: usual - np.mean([score(model, evade(*each, chance)) >= TAG for each in letters])
         for title, evade in (evasion.EVASIONS | evasion.VISIBLE).items()
     }
-    allowed = dict.fromkeys(evasion.EVASIONS, 0.03) | dict.fromkeys(evasion.VISIBLE, 0.35)
-    assert {title: fall for title, fall in falls.items() if fall > allowed[title]} == {}
+    allowed = usual / 10
+    assert {title: fall for title, fall in falls.items() if fall > allowed} == {}
+
+
+@pytest.fixture(scope="module")
+def modern(corpora):
+    return corpus.load(corpora / "modern-mailbox/index")
+
+
+def test_on_todays_mail(modern):
+    results = [mailbox.our_scores(mailbox.split(modern, 100, seed)) for seed in range(10)]
+    spam, ham = map(np.concatenate, zip(*results, strict=True))
+    assert np.mean([one_minus_auc(*each) for each in results]) < 0.014
+    assert (spam < TAG).mean() < 0.2
+    assert (ham >= TAG).mean() < 0.02
+    assert ham.max() < log_odds_of(0.99)
+
+
+def test_on_todays_mail_under_evasion(modern):
+    found = [mailbox.recalls(modern, seed) for seed in range(3)]
+    kept = {
+        title: sum(f[title] for f in found) / sum(f["None"] for f in found) for title in found[0]
+    }
+    assert min(kept[title] for title in evasion.PADDINGS) > 0.85
+    assert kept["The headers of a learnt ham"] > 0.4

@@ -30,6 +30,7 @@ def parts(model, raw):
     assert sum(part.log_odds for part in explanation.parts) == pytest.approx(
         explanation.log_odds, abs=1e-5
     )
+    assert sum(explanation.subtotals().values()) == pytest.approx(explanation.log_odds, abs=1e-5)
     return {part.text: part for part in explanation.parts}
 
 
@@ -46,7 +47,7 @@ def test_they_do_so_for_long_mail_and_for_every_reading(model):
     padding = evasion.ham_text(example_mail("ham", range(50)), chance)
     padded = evasion.VISIBLE["Visible ham after"](evasion.read_letter(SPAM), padding, chance)
     assert explain(model, parse_mails([padded])[0]).reading == "passage"
-    assert parts(model, padded)["for reading only a passage"].log_odds < 0
+    assert parts(model, padded)["caution with high scores"].log_odds < 0
 
 
 def test_parts_are_words_headers_and_domains_with_their_counts(model):
@@ -60,6 +61,22 @@ def test_parts_are_words_headers_and_domains_with_their_counts(model):
         part = found[text]
         assert (part.kind, part.spam, part.ham) == (kind, sum(needle in raw for raw in spams), 0)
         assert part.log_odds > 0
+
+
+def test_phrases_are_sentences_fields_and_domains(model):
+    explanation = explain(model, parse_mails([SPAM])[0])
+    found = {phrase.text: phrase for phrase in explanation.phrases}
+    for text, group in (
+        ("No ticket needed, 100% guaranteed payout!", "text"),
+        ("link: claim.lucky-draw.test", "links"),
+    ):
+        assert (found[text].group, found[text].strongest.ham) == (group, 0)
+        assert found[text].log_odds > 0
+
+
+def test_a_missing_sender_is_counted_only_where_it_was_missing(model):
+    part = parts(model, b"\nhello")["from: no domain"]
+    assert (part.spam, part.ham) == (9, 9)
 
 
 def test_each_word_gets_its_own_weight(model):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from spamd.classify.calibration import calibration
+from spamd.classify.calibration import Trials, calibrated_scale
 from spamd.classify.measures import (
     log_loss,
     most_errors_within,
@@ -13,7 +13,9 @@ from spamd.classify.measures import (
     one_minus_auc_interval,
 )
 from spamd.classify.odds import probabilities_of
-from spamd.evaluation.findings import advice, calibration_bins, outcome
+from spamd.classify.readings import PASSAGE
+from spamd.config.settings import Thresholds
+from spamd.evaluation.findings import advice, calibration_bins, outcome, tag_advice
 
 
 def calibrated(seed, spam, ham):
@@ -59,6 +61,15 @@ def test_the_advised_threshold_keeps_to_the_tolerance():
     assert advice(spam, ham + 40, 0.001, 0.95).reject is None
 
 
+def test_the_advised_tag_weighs_a_flagged_ham_as_ten_spam():
+    spam, ham = calibrated(0, 20_000, 20_000)
+    assert tag_advice(spam, ham, Thresholds(0.999)).tag == 0.9  # at odds of ten to one
+    assert tag_advice(spam[:2000], ham, Thresholds(0.5)).tag == 0.99
+    assert tag_advice(spam[:2000], ham, Thresholds(0.5, reject=0.95)).tag == 0.95
+    assert tag_advice(spam, ham, Thresholds(0.91)).tag == 0.91
+    assert "takes 300, and 100 were" in tag_advice(spam, ham[:100], Thresholds()).reason
+
+
 def test_true_probabilities_lie_on_the_diagonal_whatever_the_class_sizes():
     for each in calibration_bins(*calibrated(0, 20_000, 200_000)):
         assert each.spam_share == pytest.approx(each.mean_probability, abs=0.04)
@@ -71,7 +82,11 @@ def test_calibration_is_moved_by_neither_wrong_labels_nor_class_sizes(spam, ham,
     def line(spam, ham, wrong):
         scores = np.concatenate(calibrated(0, spam, ham)) * 1.5 + 2
         is_flipped = np.random.default_rng(1).random(spam + ham) < wrong
-        return calibration(scores, (np.arange(spam + ham) < spam) ^ is_flipped, np.ones(spam + ham))
+        sums = np.zeros((spam + ham, PASSAGE + 1))
+        sums[:, 0] = scores
+        trials = Trials(sums, (np.arange(spam + ham) < spam) ^ is_flipped, np.ones(spam + ham))
+        whole = calibrated_scale(trials, {True: spam, False: ham}).readings[0]
+        return whole.factors[0], whole.offset
 
     slope, offset = line(9000, 9000, 0)
     assert -offset / slope == pytest.approx(2, abs=0.3)

@@ -5,15 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench import evasion
+from spamd.classify.explanation import explain
 from spamd.classify.features import MAX_GRAMS, weighted_features
+from spamd.classify.identity import organisation_of
+from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import FEATURE_VERSION
 from spamd.classify.scoring import log_odds
-from spamd.classify.table import OPENING, WORDS
+from spamd.classify.table import IDENTITY, TEXT, WORDS
 from spamd.classify.words import word_slots
 from spamd.demo.examples import example_mail
 from spamd.mail.message import parse_mails
 from tests.classify.models import default, score, with_body
 from tests.site import HAM, SPAM
+
+TAG = log_odds_of(0.95)
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +42,8 @@ def test_features_change_only_with_their_version(model):
         b"--b\nContent-Type: image/png; name=a.PNG\n\nx\n--b--\n"
     )
     assert (FEATURE_VERSION, zlib.crc32(repr(sorted(slots(model, raw))).encode())) == (
-        3,
-        521498147,
+        4,
+        651016106,
     )
 
 
@@ -67,7 +73,7 @@ def test_repeated_padding_around_the_text_pushes_none_of_it_out(model):
     header, _, body = SPAM.partition(b"\n\n")
     padding = b"lorem ipsum . " * 20_000
     lost = slots(model, SPAM) - slots(model, header + b"\n\n" + padding + body + padding)
-    assert len([slot for slot in lost if slot not in OPENING]) < 10  # those at the two seams
+    assert len([slot for slot in lost if slot in TEXT]) < 10  # those at the two seams
 
 
 def test_case_and_white_space_do_not_matter(model):
@@ -142,17 +148,55 @@ def test_only_the_topmost_results_of_the_named_server_count():
     assert score(model, mail("pass", 0, "other.example")) == score(model, b"\n0")
 
 
-def test_hidden_text_counts_only_against_a_message(model):
-    def page(shown, hidden):
-        return b"Content-Type: text/html\n\n<p hidden>%s</p>%s" % (hidden * 3, shown)
+def reading(model, raw):
+    return explain(model, parse_mails([raw])[0]).reading
 
-    spam, ham = (raw.partition(b"\n\n")[2] for raw in (SPAM, HAM))
-    assert score(model, page(spam, ham)) == score(model, page(spam, b""))
-    assert (
-        default([page(spam, ham)], [HAM]).table.spam.sum()
-        == default([page(spam, b"")], [HAM]).table.spam.sum()
+
+@pytest.mark.parametrize("title", evasion.PADDINGS)
+def test_padding_does_not_save_spam(model, title):
+    chance = random.Random(0)
+    ham = evasion.ham_text(example_mail("ham", range(50)), chance)
+    assert score(model, evasion.PADDINGS[title](evasion.read_letter(SPAM), ham, chance)) > TAG
+
+
+def test_copied_headers_do_not_save_spam():
+    model = default(example_mail("spam", range(100)), example_mail("ham", range(100)))
+    forged = evasion.under_headers_of(*map(evasion.read_letter, (SPAM, HAM))).message()
+    assert score(model, forged) > TAG
+    assert reading(model, forged) == "content"
+
+
+def test_a_sender_whose_text_names_its_domain_can_be_told_from_one_whose_does_not():
+    names = ["".join(random.Random(n).choices("abcdefghijklmnop", k=9)) for n in range(82)]
+
+    def mail(sender, named):
+        return f"From: a@mail.{names[sender]}.co.uk\n\nGreetings from {names[named]}".encode()
+
+    model = default([mail(n, n + 1) for n in range(40)], [mail(n, n) for n in range(40, 80)])
+    assert score(model, mail(80, 81)) > score(model, mail(81, 81)) + 1
+
+
+@pytest.mark.parametrize(
+    ("domain", "organisation"),
+    [
+        ("mail.example.co.uk", "example.co.uk"),
+        ("news.ac.me.example.com", "example.com"),
+        ("shop.github.io", "shop.github.io"),
+        ("a.b.xn--55qx5d.cn", "b.xn--55qx5d.cn"),
+        ("co.uk", "co.uk"),
+        ("", ""),
+    ],
+)
+def test_the_organisation_follows_the_public_suffix_list(domain, organisation):
+    assert organisation_of(domain) == organisation
+
+
+def test_an_international_sender_has_one_spelling(model):
+    written, encoded = (
+        {slot for slot in slots(model, f"From: a@{domain}\n\n".encode()) if slot in IDENTITY}
+        for domain in ("Bücher.example", "xn--bcher-kva.example")
     )
-    assert score(model, page(b"", spam)) > score(model, page(b"", b"")) + 1
+    assert written == encoded
 
 
 def test_junk_headers_push_out_no_standard_one(model):

@@ -89,13 +89,11 @@ def raising(*_):
 
 
 @pytest.mark.parametrize(("fault", "partial"), [(raising, "error"), (endless, "timeout")])
-@pytest.mark.parametrize("place", ["_tags_of", "hidden_after"])
 def test_a_message_that_cannot_be_read_is_still_scored_and_spares_its_batch(
-    model, monkeypatch, caplog, place, fault, partial
+    model, monkeypatch, caplog, fault, partial
 ):
-    monkeypatch.setattr(markup, place, fault)
-    padded = IN_HTML + b"<br>" * 5100  # so that its styles are followed, however it scores
-    verdicts = decide(model, HAM, padded, SPAM, scan=Scan(timeout=0.1, on_fault="tempfail"))
+    monkeypatch.setattr(markup, "read_page", fault)
+    verdicts = decide(model, HAM, IN_HTML, SPAM, scan=Scan(timeout=0.1, on_fault="tempfail"))
     assert [(each.name, each.partial) for each in verdicts] == [
         ("ham", None),
         ("spam", partial),

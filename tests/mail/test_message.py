@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.hostile import HOSTILE, MARKER
-from spamd.mail import decoding
-from spamd.mail.message import as_shown, parse_mails
+from spamd.mail import transfer
+from spamd.mail.message import parse_mails
 from spamd.mail.outline import MAX_TEXT_BYTES
 
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
@@ -58,7 +58,7 @@ def test_charset_labels_mean_what_they_do_to_mail_readers(label, codec, words):
         (b"base64", b"aGVs!\n*bG8=", "hello"),
         (b"base64", b"aGk=IHRoZXJl", "hi there"),
         (b"base64", b"aGkhx", "hi!"),
-        (b"x-unknown", b"as it is \xff", "as it is �"),
+        (b"x-unknown", b"as it is \xc3\xa9 \xff", "as it is é �"),
     ],
 )
 def test_damaged_transfer_encodings_lose_no_text(encoding, body, words):
@@ -168,7 +168,6 @@ def test_plain_alternative_counts_only_where_the_html_says_little(html, plain_co
     )
     mail = parse(raw + html.encode())
     assert ("harmless" in mail.text) == plain_counts
-    assert "harmless" not in as_shown(mail).text
 
 
 @pytest.mark.parametrize(
@@ -215,25 +214,16 @@ def test_padding_cannot_hide_text_or_pass_the_caps(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_spent"),
-    [
-        ("a long reference in a style", False),
-        ("many rules for many tags", True),
-        ("6,000 colours", True),
-        ("270,000 parameters", True),
-        ("parameters, then styles", True),
-    ],
+    ("name", "is_spent"), [("270,000 parameters", True), ("1 MB of shortest tags", False)]
 )
-def test_one_budget_covers_parts_and_styles(name, is_spent):
-    shown = as_shown(parse(HOSTILE[name]()))
-    assert MARKER in shown.text
-    assert shown.budget.is_spent == is_spent
+def test_the_budget_is_spent_only_by_costly_structure(name, is_spent):
+    assert parse(HOSTILE[name]()).budget.is_spent == is_spent
 
 
 def test_real_mail_is_within_the_budget(corpora):
     paths = list(corpora.glob("modern-*/*/*"))
     assert len(paths) > 2000
-    assert not [path for path in paths if as_shown(parse(path.read_bytes())).budget.is_spent]
+    assert not [path for path in paths if parse(path.read_bytes()).budget.is_spent]
 
 
 def test_mail_over_the_scan_limit_is_read_from_its_beginning():
@@ -280,7 +270,7 @@ def test_a_part_decodes_the_same_in_pieces(content, size):
     encoded = {"base64": base64.encodebytes, "quoted-printable": binascii.b2a_qp, "8bit": bytes}
     for encoding, encode in encoded.items():
         twice = memoryview(encode(content) * 2)  # with padding in the middle
-        whole = b"".join(decoding.undo_transfer_encoding(twice, encoding))
+        whole = b"".join(transfer.undo_transfer_encoding(twice, encoding))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(decoding, "_PIECE_BYTES", size)
-            assert b"".join(decoding.undo_transfer_encoding(twice, encoding)) == whole
+            patch.setattr(transfer, "_PIECE_BYTES", size)
+            assert b"".join(transfer.undo_transfer_encoding(twice, encoding)) == whole

@@ -70,6 +70,6 @@ def test_missing_and_cut_files_are_named(folder, model, load):
 
 def test_other_feature_version_is_never_misread(folder, model, monkeypatch):
     publish_model(model, str(folder), 0)
-    monkeypatch.setattr(model_file, "FEATURE_VERSION", model_file.FEATURE_VERSION + 1)
+    monkeypatch.setattr(model_file, "READABLE_FEATURE_VERSIONS", (model_file.FEATURE_VERSION + 1,))
     with pytest.raises(ModelError, match=r"feature version.*rebuilds it"):
         load_model(str(folder))

@@ -13,7 +13,7 @@ from spamd.training.intake.reports import INLINE, UNTRUSTED, Dragged, Forwarded,
 from tests.site import HAM, SPAM
 from tests.training.mail import arf, forward, hop, letter, report_safe
 
-READER = CopyReader(1 << 20, recipe_for(Training()))
+READER = CopyReader(1 << 20, recipe_for(Training()), known_id=bytes)
 OUTSIDE, INSIDE = b"198.51.100.7", b"192.0.2.7"
 LOGGED_IN = hop(OUTSIDE, b"ESMTPSA", comment=b"Authenticated sender: one@example.org")
 LMTP = b"Received: from mx ([127.0.0.1])\n\tby mx with LMTP\n\tid 1\n\tfor <%s>; 5 Jan 2026\n"

@@ -1,6 +1,7 @@
 """One stored copy of a message: which message it is, and what its delivery added."""
 
 import re
+from collections.abc import Callable
 from ipaddress import ip_network
 from zlib import crc32
 
@@ -64,6 +65,8 @@ def _hash(text: str) -> int:
 class CopyReader(Struct, frozen=True):
     scan_limit: int
     recipe: Recipe
+    known_id: Callable[[bytes], bytes]
+    """Of a message that was stored or forgotten when its subject was decoded in another way."""
 
     def read(self, raw: bytes, *, unwrap: bool = True) -> Copy:
         form, delivery = canonical(raw, self.scan_limit), read_delivery(raw)
@@ -72,4 +75,6 @@ class CopyReader(Struct, frozen=True):
         if original:  # its own headers are anybody's word, so the wrapper's delivery stays
             form = canonical(original, self.scan_limit)
         content_id = replace(form, subject=self.recipe.subject(form.subject)).content_id()
+        if form.is_subject_encoded:
+            content_id = self.known_id(content_id)
         return Copy(content_id, form, delivery, was_wrapped=bool(original))

@@ -53,7 +53,9 @@ class Recorder:
         """Whether anything was recorded but deliveries, reading and deleting."""
         self._store = store
         self._tally = tally
-        self._reader = CopyReader(settings.scan.limit_bytes, recipe_for(settings.training))
+        self._reader = CopyReader(
+            settings.scan.limit_bytes, recipe_for(settings.training), store.known_id
+        )
         self._rules = ReportRules(settings.training)
         self._excluded = Exclusions(settings.training.exclude)
         self._names = FolderNames(settings.training)

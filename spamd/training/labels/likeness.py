@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from spamd.mail.message import Mail, as_shown
+from spamd.mail.message import Mail
 
 _WORD = re.compile(r"\w+")
 _WORDS_A_PHRASE = 4
@@ -20,6 +20,6 @@ def is_like(mail: Mail, earlier: Iterable[Mail]) -> bool:
 
 
 def _phrases(mail: Mail) -> set[tuple[str, ...]]:
-    text = as_shown(mail).text.lower()
+    text = mail.text.lower()
     words = _WORD.findall(text[:_MAX_CHARS] + text[_MAX_CHARS:][-_MAX_CHARS:])
     return set(zip(*(words[start:] for start in range(_WORDS_A_PHRASE)), strict=False))

@@ -13,7 +13,7 @@ from spamd.classify.recipe import FEATURE_VERSION, Recipe
 from spamd.classify.table import GROUPS
 from spamd.training.store.fits import FitLabel
 
-_SIZES = struct.Struct(f"<{len(GROUPS)}I")
+_SIZES = struct.Struct(f"<{1 + len(GROUPS)}I")
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 _DECOMPRESSOR = zstandard.ZstdDecompressor()
 
@@ -26,16 +26,17 @@ def pack_features(extract: Extract) -> bytes:
     """The slots are sorted, so the high bytes of their differences are nearly all zero."""
     steps = np.diff(extract.slots, prepend=np.uint32(0)).astype("<u4")
     by_byte = steps.view(np.uint8).reshape(-1, 4).T.tobytes()
-    return _COMPRESSOR.compress(_SIZES.pack(*extract.sizes) + by_byte)
+    return _COMPRESSOR.compress(_SIZES.pack(len(steps), *extract.sizes) + by_byte + extract.text)
 
 
 def unpack_features(packed: bytes, label: FitLabel, number: int) -> Extract:
     """Raises ZstdError if the disk has damaged them."""
     content = _DECOMPRESSOR.decompress(packed)
-    by_byte = np.frombuffer(content, np.uint8, offset=_SIZES.size).reshape(4, -1)
+    count, *sizes = _SIZES.unpack_from(content)
+    by_byte = np.frombuffer(content, np.uint8, 4 * count, _SIZES.size).reshape(4, -1)
     slots = np.stack(by_byte, axis=1).view("<u4").ravel().cumsum(dtype=np.uint32)  # type: ignore[call-overload]
-    sizes = list(_SIZES.unpack_from(content))
-    return Extract(number, label.is_spam, label.weight, label.doubt, sizes, slots)
+    text = content[_SIZES.size + by_byte.size :]
+    return Extract(number, label.is_spam, label.weight, label.doubt, sizes, slots, text)
 
 
 class Features:

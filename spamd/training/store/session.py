@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from spamd.mail.canonical import ID_STEM_BYTES
 from spamd.state.files import Lock, run_lock, training_lock
 from spamd.training.clock import Clock, advanced
 from spamd.training.store.database import database_path, open_database
@@ -100,6 +101,18 @@ class Store:
     def set_note(self, name: Note, value: object) -> None:
         query = "INSERT OR REPLACE INTO notes VALUES (?, ?)"
         self._database.execute(query, (name, msgspec.json.encode(value)))
+
+    def known_id(self, content_id: bytes) -> bytes:
+        """That of a stored or forgotten message that differs only in its subject, or itself."""
+        query = (
+            "SELECT id FROM (SELECT id FROM samples UNION ALL "
+            "SELECT value FROM forgotten WHERE kind = 'message') "
+            "WHERE id BETWEEN ? AND ? ORDER BY id != ?, id"
+        )
+        stem = content_id[:ID_STEM_BYTES]
+        last = stem.ljust(len(content_id), b"\xff")
+        row = self._database.execute(query, (stem, last, content_id)).fetchone()
+        return row[0] if row else content_id
 
     def name_of(self, sample: bytes) -> str:
         """For the sysadmin: its id, and a place where it was found."""

@@ -1,17 +1,17 @@
-"""Transfer encodings, charsets and encoded words. Nothing here raises on bad input."""
+"""Undo transfer encodings. Nothing here raises on bad input."""
 
 import binascii
+import codecs
 import re
 import string
 from collections.abc import Iterator
-
-from fast_mail_parser import parse_email
+from contextlib import suppress
 
 _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _PIECE_BYTES = 1 << 20
-_LIKE_ASCII = frozenset(("", "us-ascii", "utf-8", "iso-8859-1", "windows-1252"))
-_LOOSE_BREAK = re.compile(rb"= \n")
+_UUENCODED = ("x-uuencode", "uuencode", "x-uue")
+_LOOSE_BREAK = re.compile(rb"=[ \t]++\n")
 _PADDING = re.compile(rb"==*+")
 
 
@@ -25,7 +25,14 @@ def undo_transfer_encoding(content: memoryview, encoding: str) -> Iterator[bytes
             piece, rest = _undo_quoting(piece, is_last)
         elif encoding == "base64":
             piece, rest = _undo_base64(piece, is_last)
+        elif encoding in _UUENCODED and not at:
+            with suppress(ValueError):
+                piece = codecs.decode(piece + b"\n", "uu")
         yield piece
+
+
+def undo_base64(encoded: bytes) -> bytes:
+    return _undo_base64(encoded, is_last=True)[0]
 
 
 def _undo_quoting(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
@@ -42,20 +49,3 @@ def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
     cut = len(last) if is_last else len(last) // 4 * 4
     whole = (run[:-1] if len(run) % 4 == 1 else run for run in (*runs, last[:cut]))
     return b"".join(binascii.a2b_base64(run + b"==") for run in whole), last[cut:]
-
-
-def decode_text(content: bytes, charset: str) -> str:
-    """Text as a mail reader shows it: the parser follows the WHATWG table of labels."""
-    if charset in _LIKE_ASCII and content.isascii():
-        return content.decode()
-    header = b"Content-Type: text/plain; charset=%s\n\n" % (charset.encode() or b"us-ascii")
-    text = parse_email(header + content).text_plain[0]
-    # The parser refuses iso-2022-kr and a few others, and gives one U+FFFD for the whole text.
-    return decode_text(content, "") if charset and text == "\ufffd" else text
-
-
-def decode_words(value: bytes) -> str:
-    """A header value, with its RFC 2047 words and raw 8-bit bytes decoded."""
-    if value.isascii() and value.find(b"=?") < 0:
-        return value.decode()
-    return parse_email(b"Subject: %s\n\n" % b" ".join(value.split()), mode="metadata").subject
