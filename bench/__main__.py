@@ -26,8 +26,8 @@ from bench.through_postfix import time_postfix
 from bench.watching import time_watcher
 
 SECTIONS = (
-    "mailbox accuracy evasion train score start milter protocol postfix proxy spamc growth memory hostile "
-    "sharing drill site corrections watch scale"
+    "mailbox accuracy evasion train score start milter protocol postfix proxy spamc growth memory "
+    "hostile sharing drill site corrections watch scale"
 ).split()
 _WITHOUT_MODEL = {
     "mailbox",

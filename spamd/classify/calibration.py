@@ -36,7 +36,9 @@ _OFFSET_SPREAD = 0.7
 _USUAL_WRONG, _USUAL_LABELS = 0.5, 20.0
 _STEPS = 25
 _LOWEST_BEND = log_odds_of(0.8)
-_SPAM_GIVEN_UP = 0.06
+_HAM_FOR_A_SPAM = (2, 10)
+_SPAM_GIVEN_UP = (0.06, 0.12)
+"""Between those mixes of mail. The more ham there is, the more a share of it weighs."""
 
 
 class Trials(NamedTuple):
@@ -52,15 +54,16 @@ def calibrated_scale(trials: Trials, messages: dict[bool, int]) -> Scale:
     spam, ham = messages[True], messages[False]
     samples = spam if spam < ham else ham * math.sqrt(ham / spam)
     scale = Scale(tuple(_reading(kind, trials, samples) for kind in _PLANS), bend=SURE_ALONE)
-    return replace(scale, bend=_affordable_bend(scale, trials))
+    return replace(scale, bend=_affordable_bend(scale, trials, ham / spam))
 
 
-def _affordable_bend(scale: Scale, trials: Trials) -> float:
+def _affordable_bend(scale: Scale, trials: Trials, ham_for_a_spam: float) -> float:
     """A model that catches nearly all spam lets the weakest fall under 0.95, to flag less ham."""
     evidence = scale.evidence(trials.sums[trials.is_spam]).max(1)
     # What looks like ham has a wrong label, or is missed wherever the bend lies.
     caught = evidence[evidence > 0]
-    weakest = np.quantile(caught, _SPAM_GIVEN_UP) if len(caught) else 0
+    given_up = np.interp(ham_for_a_spam, _HAM_FOR_A_SPAM, _SPAM_GIVEN_UP)
+    weakest = np.quantile(caught, given_up) if len(caught) else 0
     slope = _PLANS["passage"].slope_above
     return float(np.clip((SURE_ALONE - slope * weakest) / (1 - slope), _LOWEST_BEND, SURE_ALONE))
 

@@ -23,7 +23,7 @@ _ADDED_NAMES = frozenset(
     (
         # Transport adds or removes these.
         b"received received-spf x-received return-path bcc resent-bcc content-length lines "
-        b"x-mailbox-line x-mime-autoconverted x-authentication-results "
+        b"x-mailbox-line x-mime-autoconverted x-authentication-warning x-authentication-results "
         b"x-original-authentication-results dkim-filter dmarc-filter x-greylist x-policyd-weight "
         b"x-forwarded-to x-forwarded-for x-quarantine-id x-getmail-retrieved-from-mailbox "
         # Delivery and mail stores.

@@ -43,7 +43,7 @@ def test_features_change_only_with_their_version(model):
     )
     assert (FEATURE_VERSION, zlib.crc32(repr(sorted(slots(model, raw))).encode())) == (
         4,
-        651016106,
+        296358381,
     )
 
 

@@ -28,9 +28,15 @@ def test_json_has_the_score_its_parts_and_the_text(site):
 
 def test_the_printed_rows_add_up_too(site):
     output = site.run("explain", "--top", "3", "-", given=MISSED_SPAM).stdout
-    rows = [float(row) for row in re.findall(r"(?m)^ +([+-]\d+\.\d\d) ", output)]
-    assert len(rows) == 7
-    assert sum(rows) == pytest.approx(site.score(MISSED_SPAM)["log_odds"], abs=0.04)
+    groups = [
+        [float(number) for number in re.findall(r"(?m)^ +([+-]\d+\.\d\d) ", group)]
+        for group in re.split(r"(?m)^(?= {2,3}[+-])", output)[1:]
+    ]
+    total = sum(subtotal for subtotal, *_ in groups)
+    assert total == pytest.approx(site.score(MISSED_SPAM)["log_odds"], abs=0.04)
+    assert sum(map(len, groups)) - len(groups) - output.count(" more)") == 6
+    for subtotal, *rows in groups:
+        assert not rows or sum(rows) == pytest.approx(subtotal, abs=0.04)
 
 
 def test_on_a_terminal_the_text_is_tinted_and_stays_text(site):

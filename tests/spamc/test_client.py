@@ -31,8 +31,8 @@ def test_each_mode_has_its_usual_output_and_exit_code(served, spamc):
     report = "probability={probability:.4f} verdict=spam model={model}\n".format(**score).encode()
     status, full = spamc(SPAM, "-R")
     assert (status, full.startswith(points + report)) == (0, True)
-    parts = json.loads(served.run("explain", "--json", given=SPAM).stdout)["parts"]
-    assert "{log_odds:+.2f} {kind} {text}\n".format(**parts[0]).encode() in full
+    phrases = json.loads(served.run("explain", "--json", given=SPAM).stdout)["phrases"]
+    assert "{log_odds:+.2f} {group} {text}\n".format(**phrases[0]).encode() in full
     assert b"verdict=ham" in spamc(HAM, "-R")[1]
     assert spamc(SPAM, "-r")[1] == full.removeprefix(points)
     assert spamc(HAM, "-r") == (0, b"")

@@ -22,11 +22,10 @@ def test_a_long_reference_in_a_style_stops_no_training(site):
     assert site.status(1)["model"]["spam_samples"] == 51
 
 
-@pytest.mark.parametrize("place", ["_tags_of", "hidden_after"])
-def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch, place):
+def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch):
     site.report(IN_HTML)
     site.configure(training={"ignore_headers": ["x"]})  # so that its features are computed anew
-    monkeypatch.setattr(markup, place, lambda *_: 1 / 0)
+    monkeypatch.setattr(markup, "read_page", lambda *_: 1 / 0)
     settings, skips = load_settings(site.config), []
     with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
         labels = learnt_from(store.labels.all())
@@ -38,7 +37,7 @@ def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch, place):
 
 def test_features_are_computed_once(site, monkeypatch):
     site.report(IN_HTML)
-    monkeypatch.setattr(markup, "_tags_of", pytest.fail)
+    monkeypatch.setattr(markup, "read_page", pytest.fail)
     settings = load_settings(site.config)
     with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
         labels = learnt_from(store.labels.all())

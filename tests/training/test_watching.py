@@ -131,18 +131,19 @@ def test_reporting_ham_in_bulk_cannot_get_around_the_check(office, numbers, logg
 
 
 def test_corrections_that_would_flag_other_ham_are_set_aside(office):
-    def note(number, friend):
+    def note(number):
+        """With no address in From, so that a near-copy is of no known sender or mailing."""
         words = bytes(random.Random(number).choices(b"abcdefghijklmnopqrstuvwxyz    ", k=900))
-        return letter(number, sender=b"friend%d@example.net" % friend) + words
+        return letter(number, sender=b"friend%d" % number) + words
 
-    office.train("--ham", office.write("notes", [note(n, n) for n in range(40)]))
+    office.train("--ham", office.write("notes", [note(n) for n in range(40)]))
     office.watch()
     office.watcher.process.send_signal(signal.SIGSTOP)
     with read_store(office.state) as store:  # look-alikes of the guards would change nothing
         unguarded = store.labels.some_sure(90, is_spam=False)[::3]
         outlines = [store.samples.outline(each.sample) for each in unguarded]
-    for number in set(map(int, re.findall(r"friend(\d+)@", repr(outlines)))):
-        office.mailbox("rogue").deliver(note(number, number + 40), ".Junk")
+    for number in set(map(int, re.findall(r"friend(\d+)", repr(outlines)))):
+        office.mailbox("rogue").deliver(note(number) + b".", ".Junk")
     office.watcher.process.send_signal(signal.SIGCONT)
     office.watcher.await_log("corrections by rogue@example.org: they would change")
     assert "corrections." not in office.watcher.log()
