@@ -49,17 +49,14 @@ def main() -> None:
     sections = parser.parse_args().only
     if missing := [program for program in _PROGRAMS if not shutil.which(program)]:
         sys.exit(f"bench: not installed: {', '.join(missing)}; see docs/benchmarks.md")
-    index = Path(os.environ.get("SPAMD_CORPORA", ""), "spamassassin/index")
-    if not index.exists():
-        sys.exit("bench: SPAMD_CORPORA must hold spamassassin/index; see docs/benchmarks.md")
-    entries = corpus.load(index)
+    entries = _corpus("spamassassin")
     os.sched_setaffinity(0, [CLIENT_CORE])
 
     with tempfile.TemporaryDirectory(prefix="spamd-bench-") as name:
         folder = Path(name)
         folder.chmod(0o711)  # SpamAssassin will not work as root
         if "mailbox" in sections:
-            measure_mailbox(corpus.load(index.parents[1] / "modern-mailbox/index"))
+            measure_mailbox(_corpus("modern-mailbox"))
         if "accuracy" in sections:
             measure_accuracy(entries)
         if "evasion" in sections:
@@ -83,7 +80,10 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
     with on_all_cores():
         ours.learn(entries)
         bogofilter.learn(entries)
-    modern, heavy = _modern(folder / "modern", 1000, 0), _modern(folder / "heavy", 100, 2 << 20)
+    modern = _corpus("modern-collected")
+    heavy = corpus.write_messages(
+        ((n % 2 == 0, modern_mail(n, 2 << 20)) for n in range(100)), folder / "heavy"
+    )
     mail = entries, modern, heavy
 
     def milter() -> None:
@@ -104,7 +104,7 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
         "start": lambda: time_start(ours, entries[0].path),
         "milter": milter,
         "protocol": lambda: time_protocol(*mail),
-        "postfix": lambda: time_postfix(ours, folder / "postfix", entries, modern[0], heavy[0]),
+        "postfix": lambda: time_postfix(ours, folder / "postfix", entries, modern, heavy[0]),
         "proxy": lambda: time_proxy(ours, *mail),
         "spamc": spamc,
         "growth": lambda: _growth(ours, folder, entries),
@@ -115,9 +115,11 @@ def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> No
         measures[name]()
 
 
-def _modern(folder: Path, count: int, attachment_bytes: int) -> list[Entry]:
-    messages = ((n % 2 == 0, modern_mail(n, attachment_bytes)) for n in range(count))
-    return corpus.write_messages(messages, folder)
+def _corpus(name: str) -> list[Entry]:
+    index = Path(os.environ.get("SPAMD_CORPORA", ""), name, "index")
+    if not index.exists():
+        sys.exit(f"bench: SPAMD_CORPORA must hold {name}/index; see docs/benchmarks.md")
+    return corpus.load(index)
 
 
 def _growth(ours: Spamd, folder: Path, entries: list[Entry]) -> None:

@@ -26,7 +26,7 @@ def time_training(folder: Path, corpus: Entries, modern: Entries, heavy: Entries
     for title, files in (
         ("30,000 distinct, from the corpus", distinct),
         ("The corpus", corpus),
-        ("1,000 modern", modern),
+        ("Modern", modern),
         ("100 modern with 2 MB attached", heavy),
     ):
         with on_all_cores():
@@ -50,7 +50,7 @@ def time_scoring(
 
     for title, files in (
         ("30,000 from the corpus", list(islice(cycle(corpus), _BULK))),
-        ("3,000 modern", list(modern) * 3),
+        ("Modern", modern),
         ("500 modern with 2 MB attached", list(heavy) * 5),
     ):
         timers = (ours.time_scoring, peer.time_scoring, on_all)

@@ -22,7 +22,7 @@ _RELOADS = 30
 
 def measure_memory(ours: Spamd, corpus: Sequence[Entry], modern: Sequence[Entry]) -> None:
     heading("Messages", "A worker's memory, besides the model", "Target")
-    raws = [entry.path.read_bytes() for entry in (*corpus, *modern[:200])]
+    raws = [entry.path.read_bytes() for entry in (*corpus, *modern[::9])]
     marks, sent = [10_000, 100_000, 500_000, _MESSAGES], 0
     with ours.serving() as worker:
         while marks:

@@ -97,7 +97,7 @@ def time_spamc(
     for title, files, concurrency, least in (
         ("The corpus, every sixth", corpus[::6], 16, 20),
         ("The corpus, every sixth", corpus[::6], 1, 0),
-        ("Modern", modern[:100], 16, 0),
+        ("Modern, every tenth", modern[::10], 16, 0),
         ("Modern with 2 MB attached", heavy[:20], 4, 0),
     ):
         workloads = dict.fromkeys((ours.spamc_port, peer.port), by_spamc(_read(files)))

@@ -20,7 +20,7 @@ from spamd.classify.scoring import log_odds
 from spamd.config.settings import Thresholds
 from spamd.mail.message import parse_mails
 
-SEEDS = range(100, 300)
+SEEDS = range(300, 500)
 """None was used to choose a constant."""
 _SIZES = (50, 100)
 _PADDING_CHARS = 2000

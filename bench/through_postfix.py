@@ -20,7 +20,7 @@ _ROUNDS = 9  # the disk makes single rounds differ by a third
 
 
 def time_postfix(
-    ours: Spamd, folder: Path, corpus: Sequence[Entry], modern: Entry, heavy: Entry
+    ours: Spamd, folder: Path, corpus: Sequence[Entry], modern: Sequence[Entry], heavy: Entry
 ) -> None:
     heading("Through Postfix", "No milter", "spamd", "Share", "Target", "By round", "Idle pymilter")
     folder.mkdir(mode=0o755)
@@ -29,7 +29,6 @@ def time_postfix(
     site.configure(
         state_dir=str(ours.state), workers="auto", listen=listen, milter={"socket_group": "postfix"}
     )
-    usual = sorted(corpus, key=lambda entry: entry.path.stat().st_size)[len(corpus) // 2]
     with on_all_cores(), ExitStack() as stack:
         stack.callback(site.stop)
         site.serve()
@@ -39,8 +38,8 @@ def time_postfix(
         stack.callback(postfix.stop)
         postfix.start(None, smtpd_milters="unix:milter", milter_default_action="tempfail")
         for title, entry, count in (
-            ("The corpus's median message", usual, 2000),
-            ("Modern", modern, 600),
+            ("The corpus's median message", _of_median_size(corpus), 2000),
+            ("The median modern message", _of_median_size(modern), 600),
             ("Modern with 2 MB attached", heavy, 100),
         ):
             rounds = [
@@ -55,6 +54,10 @@ def time_postfix(
                 *(mark("85%", share >= 0.85), f"{min(shares):.0%} to {max(shares):.0%}"),
                 f"{statistics.median(idle_shares):.0%}",
             )
+
+
+def _of_median_size(entries: Sequence[Entry]) -> Entry:
+    return sorted(entries, key=lambda entry: entry.path.stat().st_size)[len(entries) // 2]
 
 
 def _rate(postfix: Postfix, milter: str | None, message: Path, count: int) -> float:

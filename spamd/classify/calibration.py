@@ -25,8 +25,8 @@ class _Plan(NamedTuple):
 
 _PLANS: dict[Kind, _Plan] = {
     "whole": _Plan((1.0, 0.8, 0.1, 0), trust=0.75, samples_for_half_trust=10, slope_above=0.65),
-    "passage": _Plan((1.2, 0, 0, 0.15), trust=1.38, samples_for_half_trust=34, slope_above=0.25),
-    "content": _Plan((0, 0.8, 1.0, 0), trust=1.12, samples_for_half_trust=42, slope_above=0.25),
+    "passage": _Plan((1.2, 0, 0, 0.15), trust=1.45, samples_for_half_trust=33, slope_above=0.25),
+    "content": _Plan((0, 0.8, 1.0, 0), trust=1.08, samples_for_half_trust=42, slope_above=0.25),
     "passage-alone": _Plan((0, 0, 0, 0.4), trust=0.85, samples_for_half_trust=50, slope_above=0.25),
 }
 _ASPECT_OF_COLUMN = np.array([*ASPECT_OF_GROUP, max(ASPECT_OF_GROUP) + 1])
@@ -37,7 +37,7 @@ _USUAL_WRONG, _USUAL_LABELS = 0.5, 20.0
 _STEPS = 25
 _LOWEST_BEND = log_odds_of(0.8)
 _HAM_FOR_A_SPAM = (2, 10)
-_SPAM_GIVEN_UP = (0.06, 0.12)
+_SPAM_GIVEN_UP = (0.055, 0.12)
 """Between those mixes of mail. The more ham there is, the more a share of it weighs."""
 
 

@@ -23,6 +23,7 @@ TOPICS = (
     "listeners",
     "postfix",
 )
+_SAFE_REJECT = 0.99
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,11 +71,20 @@ def _findings(topic: str, installation: Installation) -> Iterator[Finding]:
             yield Finding("failed", f"cannot look at {error.filename}", "run this as root")
     elif installation.config_file:
         yield Finding("ok", f"{installation.config_file} is valid")
-        if (tag := installation.settings.thresholds.tag) < 0.5:
-            text = f"thresholds.tag is {tag}, so mail that is more likely ham is marked as spam"
-            yield Finding("note", text, f"unless you mean that, set it to {Thresholds().tag}")
+        yield from _risky(installation.settings.thresholds)
     else:
         yield Finding("note", "there is no file, so the defaults apply", "run `spamd init`")
+
+
+def _risky(thresholds: Thresholds) -> Iterator[Finding]:
+    if (tag := thresholds.tag) < 0.5:
+        text = f"thresholds.tag is {tag}, so mail that is more likely ham is marked as spam"
+        yield Finding("note", text, f"unless you mean that, set it to {Thresholds().tag}")
+    for name, reject in thresholds.for_rejecting().items():
+        if reject < _SAFE_REJECT:
+            text = f"{name} is {reject}, so up to 2 ham in 100 may be refused"
+            remedy = f"unless `spamd evaluate` advises that, set it to {_SAFE_REJECT} or more"
+            yield Finding("note", text, remedy)
 
 
 def _show(topic: str, finding: Finding) -> None:

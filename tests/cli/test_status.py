@@ -82,6 +82,8 @@ def test_slips_in_the_thresholds_are_named(new_site):
     for thresholds in ({"reject": 0.0999}, {"reject_for": {"example.org": 0.89}}):
         new_site.configure(thresholds=thresholds | {"tag": 0.05})
         assert "is below 0.9: much ham would be refused" in new_site.run("check", status=2).stderr
+    new_site.configure(thresholds={"reject": 0.95})
+    assert "thresholds.reject is 0.95" in new_site.check("configuration")["note"]
     new_site.configure(thresholds={"tag": 0.095})
     assert "thresholds.tag is 0.095" in new_site.check("configuration")["note"]
     assert new_site.status(1)["thresholds"] == {"tag": 0.095, "reject": None}
