@@ -60,7 +60,8 @@ def named_header_slots(view: View) -> list[tuple[str, str, int]]:
         for word in _WORD_IN_VALUE.findall(value)
     ]
     labels += [(field, f"has {name}") for field, name in zip(fields, shown, strict=True)]
-    order = ["has subject", *(f"{name} after {last}" for last, name in pairwise(shown))]
+    order = ["has subject", f"{shown[1]} comes first"]  # the subject's own place is not known
+    order += [f"{name} after {last}" for last, name in pairwise(shown[1:])]
     labels += [("the order of the fields", each) for each in order]
     slots = _hashed(names, values)[0].tolist()
     return [(*label, slot) for label, slot in zip(labels, slots, strict=True)]

@@ -48,11 +48,13 @@ def named_identity_slots(view: View) -> Iterator[tuple[str, str, int]]:
         names = [each.decode(errors="replace").replace("@ip", "an IP address") for each in suffixes]
         names = [name or "no domain" for name in names]
         phrase = f"{role.decode()}: {names[0]}"
+        if role == b"link" and not domain:
+            phrase, names = "no links", ["none"]
         if owner == organisation:
             same = "any sender" if role == b"from" else "the sender's own domain"
             names, slots = [same, *names], if_same
         else:
-            names, slots = [*names, "not the sender's domain"], if_other
+            names, slots = [*names, "none of the sender's own"], if_other
         for name, slot in zip(names, array("I", slots), strict=True):
             yield phrase, f"{role.decode()}: {name}", slot
 

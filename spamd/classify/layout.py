@@ -25,7 +25,7 @@ def named_layout_slots(view: View) -> Iterator[tuple[str, str, int]]:
     words = sorted(_words(view))
     phrase = "its tags and styles" if view.pages else "no HTML"
     for word, slot in zip(words, _slots(words).tolist(), strict=True):
-        yield phrase, f"markup: {word.decode() or 'any'}", slot
+        yield phrase, f"markup: {word.decode() or 'any or none'}", slot
 
 
 def _words(view: View) -> set[bytes]:

@@ -52,11 +52,12 @@ class Explanation:
             totals[phrase.group] += phrase.log_odds
         return dict(sorted(totals.items(), key=lambda total: -total[1]))
 
-    def strongest(self, count: int) -> list[Phrase]:
+    def strongest(self, count: int, group: Group | None = None) -> list[Phrase]:
         """So many that speak most for spam, and then as many for ham."""
+        phrases = [each for each in self.phrases if group in (None, each.group)]
         return [
-            *(each for each in self.phrases[:count] if each.log_odds >= _NOTABLE),
-            *reversed([each for each in self.phrases[::-1][:count] if each.log_odds <= -_NOTABLE]),
+            *(each for each in phrases[:count] if each.log_odds >= _NOTABLE),
+            *reversed([each for each in phrases[::-1][:count] if each.log_odds <= -_NOTABLE]),
         ]
 
 

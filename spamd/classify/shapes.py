@@ -54,16 +54,16 @@ OF_SENDER = Shape(
         "letters before the @": (4, 8, 16, 32),
         "digits in the domain's name": (1,),
         "digits before the @": (1,),
-        "the domain has a word of the sender's name": (1,),
-        "the sender's name has the domain's": (1,),
+        "a word of the display name is in the domain": (1,),
+        "the domain's name is in the display name": (1,),
         "times that the text names the domain": (1, 2),
     },
 )
 OF_BODY = Shape(
     BODY_SHAPE,
     {
-        "bytes of text with its markup": [1 << power for power in range(9, 18)],
-        "bytes of text": [1 << power for power in range(7, 14)],
+        "bytes of the body, with markup": [1 << power for power in range(9, 18)],
+        "bytes of subject and text": [1 << power for power in range(7, 14)],
         "images": (1, 2, 4, 8, 16),
         "links": (1, 2, 4, 8, 16, 32),
         "hosts that it links to": (1, 2, 4, 8),

@@ -54,7 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a message")
     parser.add_argument(
-        "--top", metavar="N", type=int, default=12, help="show so many rows each way (default: 12)"
+        "--top",
+        metavar="N",
+        type=int,
+        default=4,
+        help="show so many rows each way in a group (default: 4)",
     )
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
@@ -166,10 +170,9 @@ def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation
         print(_READINGS[explanation.reading])
     samples = f"{model.summary.spam_samples:,} spam and {model.summary.ham_samples:,} ham"
     print(f"\nLog-odds{'':{_PHRASE_CHARS + 8}}Strongest part, and its count in {samples}")
-    strongest = explanation.strongest(top)
     for group, subtotal in explanation.subtotals().items():
         print(f"{subtotal:+8.2f}  {_TITLES[group]}")
-        shown = [phrase for phrase in strongest if phrase.group == group]
+        shown = explanation.strongest(top, group)
         for phrase in shown:
             print(_row(phrase))
         others = sum(phrase.group == group for phrase in explanation.phrases) - len(shown)
@@ -184,7 +187,7 @@ def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation
 def _row(phrase: Phrase) -> str:
     part, text = phrase.strongest, _shortened(phrase.text, _PHRASE_CHARS)
     name = _shortened(part.text.partition(": ")[2] or part.text, _PART_CHARS)
-    counts = "" if part.spam is None else f"{name}: {part.spam:,} and {part.ham:,}"
+    counts = f"{name}: {part.spam:,} and {part.ham:,}" if part.spam or part.ham else ""
     return f"{phrase.log_odds:+12.2f}  {set_cell_size(text, _PHRASE_CHARS)}  {counts}".rstrip()
 
 

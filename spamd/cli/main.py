@@ -18,7 +18,7 @@ _COMMANDS = {
     "train": "learn from spam and ham, and publish a model",
     "score": "print the spam probability of messages",
     "explain": "show why a message has its probability",
-    "evaluate": "measure the errors on your own mail, and advise a reject threshold",
+    "evaluate": "measure the errors on your own mail, and advise thresholds",
     "status": "show the samples, the last training run, and whether mail is scored",
     "forget": "remove a message, a source, a user or an address for good",
     "rollback": "go back to an earlier model",

@@ -15,6 +15,7 @@ _BARE_HOST = re.compile(r"www\.[\w.-]++")
 # Each wrapper around a link escapes the percent signs of the last one.
 _WRAPPED = re.compile(r"%(?:25)*+3[aA](?:%(?:25)*+2[fF]|/){2}")
 _END_OF_WRAPPED = re.compile(r"%(?:25)*+(?:2[fF36]|3[fFaA])")
+_AMP_VIEWER = "/amp/s/"  # Google's, which has the target in its path
 _PROOFPOINT = re.compile(r"-3A__((?>[a-zA-Z0-9.]++|-2D)++)")
 _IN_AN_ATTRIBUTE = {"\n": "", "\r": "", "\t": "", ":\\\\": "://", ":/\\": "://", ":\\/": "://"}
 _DOTS = "。．｡"
@@ -32,6 +33,7 @@ def link_hosts(text: str, budget: Budget) -> list[str]:
     """Distinct lower-case hosts in order, from URLs and from names that begin with "www."."""
     if "%" in text:  # a tracking link often has its target in the query
         text = _WRAPPED.sub("://", text)
+    text = text.replace(_AMP_VIEWER, "/ ://")
     in_urls = [usual or other for usual, other in _URL_HOST.findall(text)]
     in_urls += [host.replace("-2D", "-") for host in _PROOFPOINT.findall(text)]
     found = list(dict.fromkeys(in_urls + _BARE_HOST.findall(text)))

@@ -40,9 +40,9 @@ _MARKUP = re.compile(
 _BLOCKS = (
     "address article aside blockquote body br button caption center dd div dl dt fieldset "
     "figcaption figure footer h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section "
-    "table td textarea th tr ul"
+    "table td text textarea th tr ul"
 ).split()
-"""Any other tag, a made-up one included, can stand inside a word without breaking it."""
+"""SVG's `text` is among them. Any other tag, even a made-up one, can stand inside a word."""
 _SEPARATORS = frozenset(slash + tag for tag in _BLOCKS for slash in ("", "/"))
 _LINKS = frozenset(("a", "area", "img", "form", "base", "meta"))
 
@@ -59,6 +59,8 @@ class Page(NamedTuple):
 
 
 def read_page(markup: str, budget: Budget) -> Page:
+    if "<![CDATA[" in markup and "<svg" in markup:  # HTML takes it for a comment, and SVG for text
+        markup = markup.replace("<![CDATA[", "").replace("]]>", "")
     pieces = _MARKUP.split(markup)  # text, then the pattern's four groups, and so on
     literals, spellings, attributes = pieces[2::5], pieces[3::5], pieces[4::5]
     lowered = {name: (name or "").lower() for name in dict.fromkeys(spellings)}

@@ -34,7 +34,7 @@ def test_the_printed_rows_add_up_too(site):
     ]
     total = sum(subtotal for subtotal, *_ in groups)
     assert total == pytest.approx(site.score(MISSED_SPAM)["log_odds"], abs=0.04)
-    assert sum(map(len, groups)) - len(groups) - output.count(" more)") == 6
+    assert 4 <= max(map(len, groups)) <= 8  # the subtotal, three rows each way, and the rest
     for subtotal, *rows in groups:
         assert not rows or sum(rows) == pytest.approx(subtotal, abs=0.04)
 

@@ -24,3 +24,14 @@ def test_the_text_that_a_reader_sees_is_read(path, phrase):
 @pytest.mark.parametrize(("path", "host"), cases("links"))
 def test_the_host_that_a_click_reaches_is_found(path, host):
     assert host in parse_mails([path.read_bytes()])[0].link_hosts
+
+
+def test_the_lines_of_an_svg_are_read_apart():
+    image = b"<svg><text>Verify</text><text><![CDATA[your password]]></text></svg>"
+    (mail,) = parse_mails([b"Content-Type: image/svg+xml\n\n" + image])
+    assert mail.text.split() == ["Verify", "your", "password"]
+
+
+def test_the_target_of_an_amp_link_is_found():
+    (mail,) = parse_mails([b"\nhttps://viewer.example/amp/s/prize.example.com/x"])
+    assert mail.link_hosts == ["viewer.example", "prize.example.com"]
