@@ -17,7 +17,8 @@ class _Plan(NamedTuple):
     """Of the headers, the text, the layout, and the worst passage."""
     trust: float
     """What the fitted line is multiplied by. Tomorrow's mail is less like the samples than they
-    are like each other, which flatters the whole; the passage's fit comes out too flat."""
+    are like each other, which flatters the whole. The others' values trade ham flagged against
+    evasion, and were chosen on splits of both corpora."""
     samples_for_half_trust: int
     """A part of the evidence misleads more than the whole does while ham is scarce."""
     slope_above: float

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from spamd.classify.batches import batches
 from spamd.classify.calibration import Trials, calibrated_scale
-from spamd.classify.examples import Counts, Example, Examples, Extract
+from spamd.classify.examples import Example, Examples, Extract
 from spamd.classify.features import group_scales, weighted_features
+from spamd.classify.frequencies import Frequencies
 from spamd.classify.grams import text_slots
 from spamd.classify.model import Model, Sample, Summary
-from spamd.classify.numbering import Numbers
 from spamd.classify.odds import probability_of
 from spamd.classify.passages import worst_passages
 from spamd.classify.recipe import Recipe
@@ -119,12 +119,12 @@ class _Pace:
 def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]) -> Model:
     counts = examples.count()
     table, messages = counts.table, counts.messages
-    rates = _Rates(counts)
+    frequencies = Frequencies(counts)
     slots = examples.numbering.slots
-    start = rates.bayes_weights(slots)
+    start = _first_weights(frequencies, slots)
     prepared: dict[int, _Prepared] = {}
     for some in in_parallel(
-        lambda piece: {each.offset: _prepared(each, rates) for each in examples[piece]},
+        lambda piece: {each.offset: _prepared(each, frequencies) for each in examples[piece]},
         examples.pieces(_PIECE),
         alone=2,
     ):
@@ -136,7 +136,7 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     pace = _Pace(importance, usual)
     weights, trials = np.zeros_like(start), []
     for corrected, own_trials in in_parallel(
-        lambda order: _corrected(start, examples.shuffled(order), prepared, pace, rates),
+        lambda order: _corrected(start, examples.shuffled(order), prepared, pace, frequencies),
         range(ORDERS),
         alone=0 if len(prepared) > _PIECE else ORDERS,
     ):
@@ -149,40 +149,17 @@ def fit(examples: Examples, recipe: Recipe, on_progress: Callable[[float], None]
     return Model(Summary(recipe, messages[True], messages[False], prior, scale), table)
 
 
-class _Rates:
-    """The share of each class that has each feature. This uses up `counts.weighed`."""
-
-    def __init__(self, counts: Counts) -> None:
-        self.messages, self._weights, self._rates = counts.messages, counts.weights, counts.weighed
-        # Of the rates, not the counts, or every rare feature would speak for the smaller class.
-        self._smoothing = np.float32(1 / sum(counts.messages.values()))
-        for is_spam in self._rates:
-            self._rates[is_spam] /= np.float32(counts.weights[is_spam])
-            self._rates[is_spam] += self._smoothing
-
-    def bayes_weights(self, slots: Slots) -> NDArray[np.float32]:
-        weights = self._rates[True] / self._rates[False]
-        np.log(weights, out=weights)
-        sizes = [len(region) for region in (*GROUPS, WORDS)]
-        weights *= np.array([*_BAYES_SHARES, 0], np.float32).repeat(sizes)[slots]
-        return weights
-
-    def own_gains(self, example: Example, features: Numbers) -> NDArray[np.float32]:
-        """What the example itself adds to the log ratios of some of its features."""
-        with_it = self._rates[example.is_spam].take(features)
-        without = with_it - np.float32(example.weight / self._weights[example.is_spam])
-        # Rounding may take a rate below its smoothing.
-        np.maximum(without, self._smoothing, out=without)
-        gains: NDArray[np.float32] = np.log(
-            with_it / without if example.is_spam else without / with_it
-        )
-        return gains
+def _first_weights(frequencies: Frequencies, slots: Slots) -> NDArray[np.float32]:
+    weights = frequencies.log_ratios()
+    sizes = [len(region) for region in (*GROUPS, WORDS)]
+    weights *= np.array([*_BAYES_SHARES, 0], np.float32).repeat(sizes)[slots]
+    return weights
 
 
-def _prepared(example: Example, rates: _Rates) -> _Prepared:
+def _prepared(example: Example, frequencies: Frequencies) -> _Prepared:
     sizes = np.array(example.sizes)
     scales = group_scales(sizes)
-    gains = rates.own_gains(example, example.features[: sum(example.sizes)])
+    gains = frequencies.own_gains(example, example.features[: sum(example.sizes)])
     own_shares = np.add.reduceat(gains, sizes.cumsum() - sizes) * scales * _BAYES_SHARES
     return _Prepared(
         example.is_spam, example.weight, scales.astype(np.float32), own_shares.astype(np.float32)
@@ -194,13 +171,13 @@ def _corrected(
     examples: Examples,
     prepared: dict[int, _Prepared],
     pace: _Pace,
-    rates: _Rates,
+    frequencies: Frequencies,
 ) -> tuple[NDArray[np.float32], list[_Trial]]:
     """One pass of AdaGrad."""
     # A slot's weight and its sum of squares share one number, so that one access brings both.
     state = np.empty(len(start), np.complex64)
     state.real, state.imag = start, _FIRST_SQUARES
-    trials, learning_rates, left = [], lru_cache(pace.rates), dict(rates.messages)
+    trials, learning_rates, left = [], lru_cache(pace.rates), dict(frequencies.messages)
     mean, snapshots = np.zeros_like(start), Counter(np.ceil(_SNAPSHOTS * len(prepared)).tolist())
     for place, example in enumerate(examples, 1):
         known, sizes = prepared[example.offset], np.array(example.sizes)
@@ -212,7 +189,8 @@ def _corrected(
         if left[example.is_spam] < _TRIALS_A_PASS:
             text = slice(*starts[_TEXT : _TEXT + 2])
             numbers = example.features[text]
-            weights = own.real[text] - _BAYES_SHARES[_TEXT] * rates.own_gains(example, numbers)
+            own_shares = _BAYES_SHARES[_TEXT] * frequencies.own_gains(example, numbers)
+            weights = own.real[text] - own_shares
             passage = _passage_score(example, examples.numbering.slots.take(numbers), weights)
             trials.append(_Trial(example.offset, place, [*sums.tolist(), passage]))
         strength = pace.importance[example.is_spam] * example.weight
