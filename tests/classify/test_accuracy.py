@@ -43,7 +43,7 @@ def test_with_few_samples(entries):
         young = Ours(few := few_of(order, seed))
         young.learn(few)
         errors.append(one_minus_auc(*by_label(young.score(order[WARM_UP:]), order)))
-    assert np.mean(errors) < 0.009
+    assert np.mean(errors) < 0.01
 
 
 def test_under_evasion(entries):

@@ -6,7 +6,7 @@ from bench.hostile import HOSTILE
 def test_a_message_over_the_budget_is_scored_logged_and_counted(site):
     site.listen("milter", "metrics")
     site.serve()
-    for name in ("a long reference in a style", "many rules for many tags"):
+    for name in ("a long reference in a style", "270,000 parameters"):
         raw = HOSTILE[name]()
         assert (
             site.send(raw).headers["X-Spam-Probability"] == f"{site.score(raw)['probability']:.4f}"

@@ -51,9 +51,7 @@ def machine(folder):
     booted = Machine(folder)
     try:
         given = booted.given
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-        needed = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
-        pip("download", "--dest", given / "wheels", *needed)
+        download_requirements(ROOT, given / "wheels")
         for kind in ("ham", "spam"):
             (given / kind).mkdir()
             # So many that the sandboxed trainer starts more processes.
@@ -79,6 +77,12 @@ def pip(*arguments):
     command = [sys.executable, "-m", "pip", "--python=/usr/bin/python3", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def download_requirements(checkout, folder):
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())
+    needed = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+    pip("download", "--dest", folder, *needed)
 
 
 def later_wheel(machine):
@@ -270,6 +274,7 @@ def test_from_installing_to_uninstalling(machine):
 def test_upgrading_from_the_release_replaces_the_timer_and_keeps_the_samples(machine):
     archive = subprocess.check_output(["git", "-C", ROOT, "archive", "--prefix=release/", RELEASE])
     subprocess.run(["tar", "-x", "-C", machine.given], input=archive, check=True)
+    download_requirements(machine.given / "release", machine.given / "wheels")
     machine.run("/mnt/given/release/deploy/install")
     for step in re.findall(r"(?m)^ {5}(\S.*)", machine.run("spamd init")):
         machine.run(step)

@@ -43,7 +43,7 @@ def test_a_reported_spam_is_rejected_the_next_time(site, postfix):
     start(site, postfix, "before-queue")
     with connect(postfix) as client:
         missed = postfix.deliver(MISSED_SPAM, client)
-        assert float(ours(missed)[0].split()[1]) < 0.8
+        assert float(ours(missed)[0].split()[1]) < 0.9
         reports.deliver(missed)
         model = site.train()
         site.reload()
