@@ -6,8 +6,6 @@ from contextlib import suppress
 from typing import Literal
 from unicodedata import normalize
 
-from imapclient import imap_utf7
-
 from spamd.config.training import Training
 
 Kind = Literal["kept", "junk", "not-junk", "ignored"]
@@ -71,8 +69,11 @@ class FolderNames:
 
 def levels_on_disk(name: str) -> list[str]:
     """The levels of a folder that one file name holds: Maildir++ has .Junk.Old for Junk/Old."""
-    with suppress(UnicodeError):  # a name in UTF-8, or with a bare &, stands as it is
-        name = imap_utf7.decode(name.encode("ascii"))
+    if "&" in name:
+        from imapclient import imap_utf7  # noqa: PLC0415 - `score` would wait for all of IMAP
+
+        with suppress(UnicodeError):  # a name in UTF-8, or with a bare &, stands as it is
+            name = imap_utf7.decode(name.encode("ascii"))
     if name.startswith("."):
         return name[1:].split(".")
     return [re.sub(r"(?:\.(?:sbd|mbox|gz|bz2|xz|zst))+$", "", name)]

@@ -162,7 +162,7 @@ def learn_by_the_watchers_unit(machine):
     before = status(machine)["model"]["id"]
     machine.run("install -o alice -m 600 /mnt/given/next /home/alice/Maildir/.Junk/cur/next:2,S")
     wait_for(lambda: status(machine)["daemons"][0]["model"] != before, machine.journal)
-    assert status(machine)["model"]["corrections"] == 1
+    assert status(machine)["model"]["corrections"] == 1, machine.journal()
     machine.run("systemctl reload spamd-filter")
     wait_for(lambda: "Reloaded" in machine.run("journalctl -u spamd-filter-watch"), machine.journal)
 
@@ -285,6 +285,8 @@ def test_upgrading_from_the_release_replaces_the_timer_and_keeps_the_samples(mac
     wait_for(
         lambda: status(machine)["last_run"]["time"] > before["last_run"]["time"], machine.journal
     )
+    released = before["model"]["id"]
+    wait_for(lambda: status(machine)["daemons"][0]["model"] != released, machine.journal)
     wait_for(lambda: not status(machine)["training_now"], machine.journal)
     samples = status(machine)["stock"]["samples"]
     assert (samples["spam"], samples["ham"]) == (200, 200)
