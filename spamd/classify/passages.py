@@ -33,13 +33,9 @@ def worst_passages(slots: Slots, bounds: NDArray[np.intp], weights_of: WeightsOf
     firsts = counts.cumsum() - counts
     numbers = np.arange(counts.sum())
     starts = (numbers - firsts.repeat(counts)) * BLOCK_GRAMS
-    places = np.add.outer(starts + bounds[:-1].repeat(counts), np.arange(BLOCK_GRAMS))
-    # A text's last block is filled up with its last 4-gram.
-    blocks = slots.take(np.minimum(places, bounds[1:].repeat(counts)[:, None] - 1, out=places))
-    blocks.sort()
-    is_new = np.ones(blocks.shape, np.bool_)
-    np.not_equal(blocks[:, 1:], blocks[:, :-1], out=is_new[:, 1:])
-    by_block = np.stack(((weights_of(blocks) * is_new).sum(1, np.float64), is_new.sum(1)))
+    by_block = _block_sums(
+        _blocks(slots, starts + bounds[:-1].repeat(counts), bounds[1:].repeat(counts)), weights_of
+    )
 
     blocks_left = (firsts + counts).repeat(counts) - numbers
     totals = by_block.copy()
@@ -58,3 +54,20 @@ def worst_passage(slots: Slots, weights_of: WeightsOf) -> tuple[NDArray[np.intp]
     starts = found.starts[0] + BLOCK_GRAMS * np.arange(_BLOCKS_A_PASSAGE)
     firsts = [at + np.unique(slots[at : at + BLOCK_GRAMS], return_index=True)[1] for at in starts]
     return np.concatenate(firsts), float(found.scales[0])
+
+
+def _blocks(slots: Slots, starts: NDArray[np.intp], text_ends: NDArray[np.intp]) -> Slots:
+    """A sorted row for each. A text's last block is filled up with its last 4-gram."""
+    places = np.add.outer(starts, np.arange(BLOCK_GRAMS))
+    blocks = slots.take(np.minimum(places, text_ends[:, None] - 1, out=places))
+    blocks.sort()
+    return blocks
+
+
+def _block_sums(blocks: Slots, weights_of: WeightsOf) -> NDArray[np.float64]:
+    """Two rows: the weights of each block's distinct 4-grams, and their number."""
+    is_new = np.ones(blocks.shape, np.bool_)
+    np.not_equal(blocks[:, 1:], blocks[:, :-1], out=is_new[:, 1:])
+    weights = weights_of(blocks)
+    weights *= is_new
+    return np.stack((weights.sum(1, np.float64), is_new.sum(1)))
