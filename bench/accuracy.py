@@ -14,7 +14,7 @@ import numpy as np
 from bench import corpus, evasion, filters
 from bench.corpus import Entry
 from bench.filters import Bogofilter, Rspamd, SpamAssassin, Spamd
-from bench.libraries import Gaussian, Ours
+from bench.libraries import DEFAULT_TAG, Gaussian, Ours
 from bench.replay import (
     STEP,
     WARM_UP,
@@ -30,7 +30,6 @@ from bench.tables import heading, mark, row
 from spamd.classify.measures import Scores, log_loss, one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
-from spamd.config.settings import Thresholds
 from spamd.mail.message import parse_mails
 
 SEEDS = range(10)
@@ -42,8 +41,6 @@ _CONDITIONS = {
     "flipped": "1-AUC, 5% of labels flipped",
     "few": "1-AUC after 50 ham and 50 spam",
 }
-_TAG = log_odds_of(Thresholds().tag)
-_BOGOFILTER_CUT = 0.99  # its default spam_cutoff
 
 Result = tuple[Scores, Scores]
 """The scores of spam, and of ham."""
@@ -101,7 +98,7 @@ def _run(entries: Sequence[Entry], run: tuple[str, str, int | None]) -> Result:
 def _missed_at_peers_rate(result: Result, peer: Result) -> float:
     """At the lowest threshold that flags no more ham than bogofilter's default does."""
     spam, ham = result
-    return float((spam <= np.sort(ham)[-1 - (peer[1] >= _BOGOFILTER_CUT).sum()]).mean())
+    return float((spam <= np.sort(ham)[-1 - (peer[1] >= Bogofilter.cutoff).sum()]).mean())
 
 
 def _time_order(results: Results) -> None:
@@ -111,9 +108,9 @@ def _time_order(results: Results) -> None:
         row(title, *(f"{each:.3%}" for each in errors), mark("half", errors[0] <= errors[1] / 2))
     peer = results[_PEER, "clean", None]
     missed = [_missed_at_peers_rate(results[name, "clean", None], peer) for name in _FILTERS]
-    missed[1] = (peer[0] < _BOGOFILTER_CUT).mean()
+    missed[1] = (peer[0] < Bogofilter.cutoff).mean()
     row(
-        f"Spam missed at bogofilter's {(peer[1] >= _BOGOFILTER_CUT).mean():.2%} of ham",
+        f"Spam missed at bogofilter's {(peer[1] >= Bogofilter.cutoff).mean():.2%} of ham",
         *(f"{each:.1%}" for each in missed),
         mark("half", missed[0] <= missed[1] / 2),
     )
@@ -129,7 +126,7 @@ def _seeded(results: Results) -> None:
     }
     pairs = [[results[name, "clean", seed] for name in _FILTERS[:2]] for seed in SEEDS]
     table["Spam missed at bogofilter's share of ham"] = [
-        [_missed_at_peers_rate(own, peer), (peer[0] < _BOGOFILTER_CUT).mean()]
+        [_missed_at_peers_rate(own, peer), (peer[0] < Bogofilter.cutoff).mean()]
         for own, peer in pairs
     ]
     for title, figures in table.items():
@@ -162,7 +159,10 @@ def _calibration(results: Results) -> None:
         spam, ham = map(
             np.concatenate, zip(*(results[_OURS, condition, s] for s in seeds), strict=True)
         )
-        flagged, missed = [(ham >= log_odds_of(cut)).mean() for cut in cuts], (spam < _TAG).mean()
+        flagged, missed = (
+            [(ham >= log_odds_of(cut)).mean() for cut in cuts],
+            (spam < DEFAULT_TAG).mean(),
+        )
         wanted = mark("0.25% and 12%", flagged[0] <= 0.0025 and missed <= 0.12)
         shares = (
             *(f"{each:.3%}" for each in flagged),
@@ -209,8 +209,8 @@ def _recalls(order: Sequence[Entry], folder: Path) -> dict[tuple[str, str], floa
         messages = raws
         if title == "None" or title in evasion.VISIBLE:
             files = corpus.write_messages(((True, raw) for raw in raws), folder / title)
-            recalls[_PEER, title] = (np.array(peer.score(files)) >= _BOGOFILTER_CUT).mean()
+            recalls[_PEER, title] = (np.array(peer.score(files)) >= Bogofilter.cutoff).mean()
             messages = (entry.path.read_bytes() for entry in files)
         scores = [log_odds(model, parse_mails([raw]))[0] for raw in messages]
-        recalls[_OURS, title] = (np.array(scores) >= _TAG).mean()
+        recalls[_OURS, title] = (np.array(scores) >= DEFAULT_TAG).mean()
     return recalls

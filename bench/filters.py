@@ -71,6 +71,7 @@ class Spamd:
 
 class Bogofilter:
     name = "bogofilter"
+    cutoff = 0.99  # its default spam_cutoff
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()

@@ -13,11 +13,14 @@ from bench.corpus import Entry
 from spamd.classify.batches import batches
 from spamd.classify.learner import Learner, extracts
 from spamd.classify.model import Model, Sample
+from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
+from spamd.config.settings import Thresholds
 from spamd.config.training import Training
 from spamd.mail.message import Mail, parse_mails
 from spamd.training.fitting import recipe_for
 
+DEFAULT_TAG = log_odds_of(Thresholds().tag)
 _TUTORIAL_WORDS = 3000
 
 

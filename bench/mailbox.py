@@ -12,20 +12,17 @@ import numpy as np
 from bench import evasion, filters
 from bench.corpus import Entry
 from bench.filters import Bogofilter
-from bench.libraries import Ours
+from bench.libraries import DEFAULT_TAG, Ours
 from bench.tables import heading, row
 from spamd.classify.measures import Scores, log_loss, one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
-from spamd.config.settings import Thresholds
 from spamd.mail.message import parse_mails
 
 SEEDS = range(300, 500)
 """None was used to choose a constant."""
 _SIZES = (50, 100)
 _PADDING_CHARS = 2000
-_TAG = log_odds_of(Thresholds().tag)
-_BOGOFILTER_CUT = 0.99  # its default spam_cutoff
 
 Split = tuple[list[Entry], list[Entry]]
 """What is learnt, and what is scored."""
@@ -77,7 +74,7 @@ def recalls(entries: Sequence[Entry], seed: int) -> dict[str, float]:
         for each in zip(forged, paddings, strict=True)
     ]
     return {
-        title: np.mean([log_odds(model, parse_mails([raw]))[0] >= _TAG for raw in raws])
+        title: np.mean([log_odds(model, parse_mails([raw]))[0] >= DEFAULT_TAG for raw in raws])
         for title, raws in variants.items()
     }
 
@@ -89,9 +86,9 @@ def measure_mailbox(entries: Sequence[Entry]) -> None:
         for size in _SIZES:
             splits = [split(entries, size, seed) for seed in SEEDS]
             ours[size] = list(pool.map(our_scores, splits))
-            _errors(f"spamd, {size} and {size}", ours[size], _TAG)
+            _errors(f"spamd, {size} and {size}", ours[size], DEFAULT_TAG)
             peers = list(pool.map(_peers_scores, splits))
-            _errors(f"bogofilter, {size} and {size}", peers, _BOGOFILTER_CUT)
+            _errors(f"bogofilter, {size} and {size}", peers, Bogofilter.cutoff)
         _tails(ours)
         found = list(pool.map(partial(recalls, entries), SEEDS))
     means = {title: np.mean([each[title] for each in found]) for title in found[0]}

@@ -23,7 +23,7 @@ def words_of(mail: Mail, recipe: Recipe) -> list[str]:
 
 
 def slots_of_words(words: list[str], region: range) -> Slots:
-    return _slots(map(str.encode, words), region)
+    return hashed_slots(map(str.encode, words), region)
 
 
 def word_slots(mail: Mail, recipe: Recipe, region: range, *, repeats: bool) -> Slots:
@@ -34,13 +34,13 @@ def word_slots(mail: Mail, recipe: Recipe, region: range, *, repeats: bool) -> S
     uncut = list(filterfalse(bytes.isascii, pieces))
     pieces.difference_update(uncut)
     words = _WORD.findall(b" ".join(uncut).decode())
-    return distinct(_slots(chain(pieces, map(str.encode, words)), region))
+    return distinct(hashed_slots(chain(pieces, map(str.encode, words)), region))
 
 
 def _text(mail: Mail, recipe: Recipe) -> str:
     return folded(f"{recipe.subject(mail.subject)} {mail.text}")
 
 
-def _slots(words: Iterable[bytes], region: range) -> Slots:
+def hashed_slots(words: Iterable[bytes], region: range) -> Slots:
     hashes = np.fromiter(map(crc32, words), np.uint32)
     return hashes % np.uint32(len(region)) + np.uint32(region.start)
