@@ -24,7 +24,8 @@ def check_service(installation: Installation) -> Iterator[Finding]:
     starter, trainer = (TIMER_UNIT, TRAINER_UNIT) if has_timer else (WATCHER_UNIT, WATCHER_UNIT)
     for unit in (DAEMON_UNIT, starter) if settings.trains_unattended else (DAEMON_UNIT,):
         states = unit_property(unit, "UnitFileState"), unit_property(unit, "ActiveState")
-        if states == ("enabled", "active"):
+        # The daemon reloads for each new model, so at any moment.
+        if states in (("enabled", "active"), ("enabled", "reloading")):
             yield Finding("ok", f"{unit} is enabled and active")
         else:
             yield Finding(
