@@ -30,7 +30,7 @@ from bench.tables import heading, mark, row
 from spamd.classify.measures import Scores, log_loss, one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 
 SEEDS = range(10)
 """None was used to choose a constant."""
@@ -211,6 +211,6 @@ def _recalls(order: Sequence[Entry], folder: Path) -> dict[tuple[str, str], floa
             files = corpus.write_messages(((True, raw) for raw in raws), folder / title)
             recalls[_PEER, title] = (np.array(peer.score(files)) >= Bogofilter.cutoff).mean()
             messages = (entry.path.read_bytes() for entry in files)
-        scores = [log_odds(model, parse_mails([raw]))[0] for raw in messages]
+        scores = [log_odds(model, parse_mail(raw)) for raw in messages]
         recalls[_OURS, title] = (np.array(scores) >= DEFAULT_TAG).mean()
     return recalls

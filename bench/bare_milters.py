@@ -17,8 +17,8 @@ def serve_ours(port: str) -> None:
     from spamd.filtering.verdict import Action, Verdict  # noqa: PLC0415
 
     class Idle(Filter):
-        def decide(self, batch, _):
-            return [Verdict("ham", Action.ACCEPT, (), (), probability=0)] * len(batch)
+        def decide(self, *_):
+            return Verdict("ham", Action.ACCEPT, (), (), probability=0)
 
     keep_freed_memory()
     listener = socket.create_server(("127.0.0.1", int(port)))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from spamd.mail.charsets import decode_text
 from spamd.mail.headers import CONTENT_FIELDS, split_message
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 
 PADDING_CHARS = 20_000
 _NOT_WORDS = re.compile(r"(<[^>]*>|&#?\w+;|\S*(?:://|@|www\.)\S*)")
@@ -60,11 +60,9 @@ class Letter:
 
 
 def read_letter(raw: bytes) -> Letter:
-    names, values, _ = split_message(raw.replace(b"\r\n", b"\n"))
-    fields = [
-        each for each in zip(names, values, strict=True) if each[0].lower() not in CONTENT_FIELDS
-    ]
-    (mail,) = parse_mails([raw])
+    written, _ = split_message(raw.replace(b"\r\n", b"\n"))
+    fields = [each for each in written if each[0].lower() not in CONTENT_FIELDS]
+    mail = parse_mail(raw)
     parts = [part for part in mail.parts if part.content] or mail.parts
     part = max(parts, key=lambda part: (part.type == "text/html", len(part.content)))
     text, is_html = decode_text(part.content, part.charset), part.type == "text/html"
@@ -185,7 +183,7 @@ def ham_text(hams: Sequence[bytes], chance: random.Random, chars: int = PADDING_
     """Of messages taken at random, without their runs of blanks."""
     text = ""
     while len(text) < chars:
-        text += " ".join(parse_mails([chance.choice(hams)])[0].text.split()) + " "
+        text += " ".join(parse_mail(chance.choice(hams)).text.split()) + " "
     return text[:chars]
 
 

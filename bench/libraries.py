@@ -10,14 +10,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import GaussianNB
 
 from bench.corpus import Entry
-from spamd.classify.batches import batches
-from spamd.classify.learner import Learner, extracts
+from spamd.classify.learner import Learner, extract
 from spamd.classify.model import Model, Sample
 from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
 from spamd.config.settings import Thresholds
 from spamd.config.training import Training
-from spamd.mail.message import Mail, parse_mails
+from spamd.mail.message import Mail, parse_mail
 from spamd.training.fitting import recipe_for
 
 DEFAULT_TAG = log_odds_of(Thresholds().tag)
@@ -26,7 +25,7 @@ _TUTORIAL_WORDS = 3000
 
 @cache
 def _mail(path: Path) -> Mail:
-    return parse_mails([path.read_bytes()])[0]
+    return parse_mail(path.read_bytes())
 
 
 class Ours:
@@ -37,7 +36,7 @@ class Ours:
         samples = (Sample(e.is_spam, _mail(e.path), number=n) for n, e in enumerate(entries))
         recipe = recipe_for(Training(classifier=classifier))
         scratch = tempfile.TemporaryFile()  # noqa: SIM115 - it goes with this object
-        self._learner = Learner(extracts(samples, recipe), recipe, scratch)
+        self._learner = Learner((extract(each, recipe) for each in samples), recipe, scratch)
 
     def learn(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -47,8 +46,8 @@ class Ours:
         return self._learner.fit(set(self._unlearnt.values()))
 
     def score(self, entries: Sequence[Entry]) -> list[float]:
-        model, mails = self.model(), (_mail(entry.path) for entry in entries)
-        return [each for batch in batches(mails, lambda _: 0) for each in log_odds(model, batch)]
+        model = self.model()
+        return [log_odds(model, _mail(entry.path)) for entry in entries]
 
 
 class Gaussian:

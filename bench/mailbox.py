@@ -17,7 +17,7 @@ from bench.tables import heading, row
 from spamd.classify.measures import Scores, log_loss, one_minus_auc
 from spamd.classify.odds import log_odds_of
 from spamd.classify.scoring import log_odds
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 
 SEEDS = range(300, 500)
 """None was used to choose a constant."""
@@ -74,7 +74,7 @@ def recalls(entries: Sequence[Entry], seed: int) -> dict[str, float]:
         for each in zip(forged, paddings, strict=True)
     ]
     return {
-        title: np.mean([log_odds(model, parse_mails([raw]))[0] >= DEFAULT_TAG for raw in raws])
+        title: np.mean([log_odds(model, parse_mail(raw)) >= DEFAULT_TAG for raw in raws])
         for title, raws in variants.items()
     }
 

@@ -21,6 +21,7 @@ from xxhash import xxh3_64_digest
 
 from bench.maildirs import Mailbox
 from bench.ports import free_port
+from spamd.classify.table import Table
 from spamd.demo.examples import example_mail
 from spamd.filtering.submission import Envelope
 from spamd.protocols.milter.client import MilterClient
@@ -109,6 +110,11 @@ def children_of(pid):
     return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
+def spoilt(model):
+    weights = np.full(len(model.table.weights), np.nan, np.float32).data
+    return replace(model, table=Table(weights, model.table.spam, model.table.ham))
+
+
 class Site:
     def __init__(self, folder):
         self.folder = folder
@@ -178,10 +184,8 @@ class Site:
 
     def spoil_model(self):
         """No message can make scoring fail, so this publishes a model whose sums are no numbers."""
-        model = load_model(self.state)
-        table = replace(model.table, weights=model.table.weights * np.nan)
         with patch("numpy.isfinite"):
-            publish_model(replace(model, table=table), self.state, 1)
+            publish_model(spoilt(load_model(self.state)), self.state, 1)
 
     def report(self, raw):
         return self.train("--spam", self.write("reported", [raw]))

@@ -7,8 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from spamd.classify.odds import log_odds_of, probabilities_of
-from spamd.classify.readings import PASSAGE, SURE_ALONE, Kind, Reading, Scale, Sums
+from spamd.classify.measures import probabilities_of
+from spamd.classify.odds import log_odds_of
+from spamd.classify.readings import PASSAGE, SURE_ALONE, Kind, Reading, Scale
 from spamd.classify.table import ASPECT_OF_GROUP
 
 
@@ -45,7 +46,8 @@ _SPAM_GIVEN_UP = (0.055, 0.12)
 class Trials(NamedTuple):
     """Each sample's sums at a time when the weights had not learnt it."""
 
-    sums: Sums
+    sums: NDArray[np.float64]
+    """A row for each."""
     is_spam: NDArray[np.bool_]
     weights: NDArray[np.float64]
 
@@ -60,7 +62,8 @@ def calibrated_scale(trials: Trials, messages: dict[bool, int]) -> Scale:
 
 def _affordable_bend(scale: Scale, trials: Trials, ham_for_a_spam: float) -> float:
     """A model that catches nearly all spam lets the weakest fall under 0.95, to flag less ham."""
-    evidence = scale.evidence(trials.sums[trials.is_spam]).max(1)
+    rows = trials.sums[trials.is_spam].tolist()
+    evidence = np.array([max(each.evidence(sums) for each in scale.readings) for sums in rows])
     # What looks like ham has a wrong label, or is missed wherever the bend lies.
     caught = evidence[evidence > 0]
     given_up = np.interp(ham_for_a_spam, _HAM_FOR_A_SPAM, _SPAM_GIVEN_UP)

@@ -6,18 +6,19 @@ Each lesson must reach its side by a margin, and other mail, the guards, must st
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamd.classify.examples import Extract
-from spamd.classify.features import group_scales
-from spamd.classify.grams import text_slots
+from spamd.classify.features import Weighed, weigh
+from spamd.classify.grams import gram_slots
 from spamd.classify.model import Corrections, Model
 from spamd.classify.odds import log_odds_of
-from spamd.classify.passages import worst_passage
-from spamd.classify.readings import PASSAGE, SURE_ALONE, Reading, Sums
-from spamd.classify.table import SLOTS
+from spamd.classify.readings import PASSAGE, SURE_ALONE, Reading
+from spamd.classify.sums import distinct
+from spamd.classify.table import SLOTS, TEXT, Floats
 
 # All in log-odds, before the bend.
 _ABOVE_THE_TAG = 2.0
@@ -50,30 +51,6 @@ class _Demand:
     pull: float = 0.0
 
 
-class _Weighed:
-    """One message under some weights."""
-
-    def __init__(self, extract: Extract, weights: NDArray[np.float32]) -> None:
-        self._sizes = sizes = np.array(extract.sizes)
-        self._scales = group_scales(sizes)
-        self._slots = extract.slots[: sizes.sum()]
-        in_order = text_slots(extract.text)
-        places, self._passage_scale = worst_passage(in_order, weights.take)
-        self._passage = in_order[places]
-        by_group = np.add.reduceat(weights[self._slots], sizes.cumsum() - sizes, dtype=np.float64)
-        passage = weights[self._passage].sum(dtype=np.float64) * self._passage_scale
-        self.sums: Sums = np.append(by_group * self._scales, passage)[None]
-
-    def vector(self, reading: Reading) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-        """The slots that it reads, and what a weight counts in each."""
-        values = (self._scales * reading.factors[:PASSAGE]).repeat(self._sizes)
-        in_passage, times = np.unique(self._passage, return_counts=True)
-        values = np.append(values, times * (self._passage_scale * reading.factors[PASSAGE]))
-        is_read = values != 0  # no reading takes both the text and its passage
-        slots = np.append(self._slots, in_passage)
-        return slots[is_read].astype(np.intp), values[is_read].astype(np.float32)
-
-
 def corrections_for(
     model: Model, lessons: Sequence[Extract], guards: Sequence[Extract], tag: float
 ) -> Corrections:
@@ -91,7 +68,7 @@ def corrections_for(
         if not sum(_meet(demand, changes) for demand in demands):
             break
     slots = changes.nonzero()[0].astype(np.uint32)
-    return Corrections(model.id, len(lessons), slots, changes[slots])
+    return Corrections(model.id, len(lessons), slots.data, changes[slots].data)
 
 
 def scores_of(
@@ -100,27 +77,49 @@ def scores_of(
     """Their log-odds."""
     weights = model.table.weights
     if corrections:
-        weights = weights.copy()
-        weights[corrections.slots] += corrections.changes
-    sums = np.array([_Weighed(each, weights).sums[0] for each in extracts])
-    return model.scale.log_odds(sums.reshape(-1, PASSAGE + 1))
+        weights = np.array(weights).data
+        corrections.apply(weights)
+    return np.array([model.scale.highest(_weighed(each, weights).sums)[0] for each in extracts])
+
+
+def _weighed(extract: Extract, weights: Floats) -> Weighed:
+    slots, ends = extract.slots, accumulate(extract.sizes, initial=0)
+    groups = [slots[start:stop] for start, stop in pairwise(ends)]
+    return weigh(groups, gram_slots(extract.text, TEXT), weights)
 
 
 def _demands(
     model: Model, extract: Extract, goals: tuple[float, ...], most_gain: float
 ) -> Iterator[_Demand]:
     """The first goal is for the whole. A second one is for all other readings."""
-    table, sign = model.table, 1 if extract.is_spam else -1
-    weighed = _Weighed(extract, table.weights)
-    whole, *others = zip(model.scale.readings, model.scale.evidence(weighed.sums)[0], strict=True)
+    sign = 1 if extract.is_spam else -1
+    spam, ham = np.asarray(model.table.spam), np.asarray(model.table.ham)
+    weighed = _weighed(extract, model.table.weights)
+    whole, *others = model.scale.readings
     for goal, readings in zip(goals, ([whole], others), strict=False):
-        for reading, evidence in readings:
-            slots, values = weighed.vector(reading)
+        for reading in readings:
+            slots, values = _vector(extract, weighed, reading)
             values *= sign
-            counts = (1 + table.spam[slots] + table.ham[slots]).astype(np.float32)
-            step = values / counts**_RARITY
+            step = values / (1 + spam[slots] + ham[slots]).astype(np.float32) ** _RARITY
             unit_step = (step / (step @ values)).astype(np.float32)
-            yield _Demand(slots, values, unit_step, min(sign * (goal - evidence), most_gain))
+            gain = sign * (goal - reading.evidence(weighed.sums))
+            yield _Demand(slots, values, unit_step, min(gain, most_gain))
+
+
+def _vector(
+    extract: Extract, weighed: Weighed, reading: Reading
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """The slots that the reading takes, and what a weight counts in each."""
+    values = np.multiply(weighed.scales, reading.factors[:PASSAGE]).repeat(extract.sizes)
+    slots = np.asarray(extract.slots)[: len(values)]
+    if factor := reading.factors[PASSAGE]:
+        in_order = gram_slots(extract.text, TEXT)
+        blocks = b"".join([distinct(in_order[block]) for block in weighed.passage.blocks()])
+        in_passage, times = np.unique(np.frombuffer(blocks, np.uint32), return_counts=True)
+        values = np.append(values, times * (weighed.passage.scale * factor))
+        slots = np.append(slots, in_passage)
+    is_read = values != 0  # no reading takes both the text and its passage
+    return slots[is_read].astype(np.intp), values[is_read].astype(np.float32)
 
 
 def _meet(demand: _Demand, changes: NDArray[np.float32]) -> bool:

@@ -1,8 +1,8 @@
 """Corrections on disk and in the store. docs/formats.md describes the layout."""
 
+import math
 import struct
 
-import numpy as np
 from xxhash import xxh3_128_digest
 
 from spamd.classify.model import Corrections
@@ -18,8 +18,8 @@ def pack_corrections(corrections: Corrections) -> bytes:
     content = b"".join(
         (
             _HEADER.pack(corrections.fitted_id.encode(), corrections.lessons),
-            corrections.slots.astype("<u4").tobytes(),
-            corrections.changes.astype("<f4").tobytes(),
+            corrections.slots,
+            corrections.changes,
         )
     )
     return _MAGIC + xxh3_128_digest(content) + content
@@ -33,8 +33,8 @@ def unpack_corrections(packed: bytes) -> tuple[Corrections, bytes] | None:
     if not packed.startswith(_MAGIC) or checksum != xxh3_128_digest(content) or count < 0 or rest:
         return None
     fitted_id, lessons = _HEADER.unpack_from(content)
-    slots = np.frombuffer(content, "<u4", count, _HEADER.size)
-    changes = np.frombuffer(content, "<f4", count, _HEADER.size + 4 * count)
-    if (slots >= SLOTS).any() or not np.isfinite(changes).all():
+    columns = memoryview(content)[_HEADER.size :]
+    slots, changes = columns[: 4 * count].cast("I"), columns[4 * count :].cast("f")
+    if max(slots, default=0) >= SLOTS or not math.isfinite(sum(changes)):
         return None
     return Corrections(fitted_id.decode(errors="replace"), lessons, slots, changes), checksum

@@ -1,6 +1,6 @@
 """Read samples once, then fit the recipe's classifier to any part of them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from typing import IO
 
 from spamd.classify import naive_bayes, weighted
@@ -11,8 +11,9 @@ from spamd.classify.recipe import Recipe
 _CLASSIFIERS = {"weighted": weighted, "naive-bayes": naive_bayes}
 
 
-def extracts(samples: Iterable[Sample], recipe: Recipe) -> Iterator[Extract]:
-    yield from _CLASSIFIERS[recipe.classifier].extract(samples, recipe)
+def extract(sample: Sample, recipe: Recipe) -> Extract:
+    found: Extract = _CLASSIFIERS[recipe.classifier].extract(sample, recipe)
+    return found
 
 
 class Learner:
@@ -20,8 +21,8 @@ class Learner:
         self._recipe = recipe
         self._examples = Examples(scratch)
         self._classifier = _CLASSIFIERS[recipe.classifier]
-        for extract in learnt:
-            self._examples.add(extract)
+        for each in learnt:
+            self._examples.add(each)
         scratch.flush()
 
     def fit(

@@ -8,11 +8,9 @@ from msgspec import Struct
 
 from spamd.classify.model import Model
 from spamd.classify.readings import Kind
-
-_NOTABLE = 0.005
+from spamd.classify.rows import Group, strongest
 
 Source = Literal["word", "header", "domain", "other"]
-Group = Literal["text", "sender", "headers", "links", "layout", "base"]
 
 
 class Part(Struct):
@@ -54,11 +52,7 @@ class Explanation:
 
     def strongest(self, count: int, group: Group | None = None) -> list[Phrase]:
         """So many that speak most for spam, and then as many for ham."""
-        phrases = [each for each in self.phrases if group in (None, each.group)]
-        return [
-            *(each for each in phrases[:count] if each.log_odds >= _NOTABLE),
-            *reversed([each for each in phrases[::-1][:count] if each.log_odds <= -_NOTABLE]),
-        ]
+        return strongest([each for each in self.phrases if group in (None, each.group)], count)
 
 
 class Ledger:
@@ -70,7 +64,7 @@ class Ledger:
     def part(self, kind: Source, text: str, slot: int | None = None) -> Part:
         part = self._parts.setdefault((kind, text), Part(kind, text, 0.0, None, None))
         if slot is not None and part.spam is None:
-            part.spam, part.ham = int(self._table.spam[slot]), int(self._table.ham[slot])
+            part.spam, part.ham = self._table.spam[slot], self._table.ham[slot]
         return part
 
     def add(self, group: Group, phrase: str, part: Part, log_odds: float) -> None:
@@ -84,8 +78,8 @@ class Ledger:
         phrases = []
         for (group, text), shares in self._phrases.items():
             total = sum(share for share, _ in shares)
-            _, strongest = (max if total > 0 else min)(shares, key=lambda share: share[0])
-            phrases.append(Phrase(group, text, total, strongest))
+            _, part = (max if total > 0 else min)(shares, key=lambda share: share[0])
+            phrases.append(Phrase(group, text, total, part))
         parts = sorted(self._parts.values(), key=lambda part: -part.log_odds)
         phrases.sort(key=lambda phrase: -phrase.log_odds)
         return Explanation(log_odds, reading, parts, phrases, pieces)

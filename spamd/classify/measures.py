@@ -53,3 +53,8 @@ def _ranks(scores: Scores, among: Scores) -> Scores:
     among = np.sort(among)
     below = among.searchsorted(scores, "left") + among.searchsorted(scores, "right")
     return below / (2.0 * len(among))
+
+
+def probabilities_of(log_odds: Scores) -> NDArray[np.float64]:
+    probabilities: NDArray[np.float64] = np.exp(-np.logaddexp(0, -log_odds))
+    return probabilities

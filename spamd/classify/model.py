@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from spamd.classify.readings import Scale, scale_of_features_3
 from spamd.classify.recipe import Recipe
-from spamd.classify.table import Slots, Table
+from spamd.classify.sums import add_at
+from spamd.classify.table import Floats, Integers, Table
 from spamd.mail.message import Mail
 
 USUAL_DOUBT = 0.05
@@ -60,5 +59,8 @@ class Corrections:
 
     fitted_id: str
     lessons: int
-    slots: Slots
-    changes: NDArray[np.float32]
+    slots: Integers
+    changes: Floats
+
+    def apply(self, weights: Floats) -> None:
+        add_at(weights, self.slots, self.changes)

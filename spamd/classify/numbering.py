@@ -4,35 +4,35 @@ Common features turn up first. So those that hashing scatters over the table com
 side, and stay in the processor's cache during a fit.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+import cython
+from cython import size_t, uint
 
-from spamd.classify.table import SLOTS, Slots, distinct
+from spamd.classify.table import SLOTS, Slots, new_slots
 
-Numbers = NDArray[np.uint32]
+if cython.compiled:
+    Integers = cython.typedef(cython.const[uint][::1])
+    Output = cython.typedef(uint[::1])
+else:
+    from spamd.classify.table import Integers
+    from spamd.classify.table import Integers as Output
 
 
 class Numbering:
     def __init__(self) -> None:
-        self._ordinals = np.zeros(SLOTS, np.uint32)  # a slot's number plus one, or 0
-        self._slots = np.empty(SLOTS, np.uint32)
-        self._used = 0
-
-    @property
-    def slots(self) -> Slots:
+        self._ordinals = new_slots(SLOTS)  # a slot's number plus one, or 0
+        self.slots = new_slots(0)
         """The slot of each number."""
-        return self._slots[: self._used]
 
-    def numbers(self, slots: Slots) -> Numbers:
+    def numbers(self, slots: Integers) -> Slots:
         """A new slot gets the next one."""
-        found = self._ordinals.take(slots)
-        unseen = (found == 0).nonzero()[0]
-        if len(unseen):
-            late = slots.take(unseen)
-            new = distinct(late.copy())
-            start, self._used = self._used, self._used + len(new)
-            self._slots[start : self._used] = new
-            self._ordinals[new] = np.arange(start + 1, self._used + 1)
-            found[unseen] = self._ordinals.take(late)
-        found -= np.uint32(1)
-        return found
+        numbers = new_slots(len(slots))
+        output: Output = numbers
+        ordinals: Output = self._ordinals
+        at: size_t
+        for at in range(len(slots)):
+            slot: uint = slots[at]
+            if not ordinals[slot]:
+                self.slots.append(slot)
+                ordinals[slot] = len(self.slots)
+            output[at] = ordinals[slot] - 1
+        return numbers

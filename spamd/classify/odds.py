@@ -2,20 +2,12 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 
 def probability_of(log_odds: float) -> float:
     if log_odds >= 0:
         return 1 / (1 + math.exp(-log_odds))
     odds = math.exp(log_odds)
     return odds / (1 + odds)
-
-
-def probabilities_of(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    probabilities: NDArray[np.float64] = np.exp(-np.logaddexp(0, -log_odds))
-    return probabilities
 
 
 def log_odds_of(probability: float) -> float:

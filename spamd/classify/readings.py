@@ -5,18 +5,17 @@ there is one that padding cannot lower, one that has no header in it, and one wi
 weakness. Where one of those is sure of spam by itself, the highest counts.
 """
 
+import math
 from typing import Literal
 
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from spamd.classify.odds import log_odds_of
 from spamd.classify.table import GROUPS
 
 Kind = Literal["whole", "passage", "content", "passage-alone"]
-Sums = NDArray[np.float64]
-"""A row for each message: a column for each of `GROUPS`, and last the worst passage."""
+Sums = list[float]
+"""One for each of `GROUPS`, and last that of the worst passage."""
 
 PASSAGE = len(GROUPS)
 SURE_ALONE = log_odds_of(0.95)
@@ -26,10 +25,19 @@ SURE_ALONE = log_odds_of(0.95)
 class Reading(Struct, frozen=True, forbid_unknown_fields=True):
     kind: Kind
     factors: tuple[float, ...]
-    """One for each column of the sums."""
+    """One for each of the sums."""
     offset: float
     slope_above: float
     """Evidence beyond the scale's bend counts by this share."""
+
+    def evidence(self, sums: Sums) -> float:
+        factors: tuple[float, ...] = self.factors
+        total: float = 0
+        for number in range(len(factors)):
+            factor: float = factors[number]
+            own_sum: float = sums[number]
+            total += own_sum * factor
+        return total + self.offset
 
 
 class Scale(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,26 +46,18 @@ class Scale(Struct, frozen=True, forbid_unknown_fields=True):
     bend: float
     """In log-odds. Higher scores rise more slowly, since sites refuse mail by them."""
 
-    def evidence(self, sums: Sums) -> NDArray[np.float64]:
-        """A row for each message, and a column for each reading."""
-        factors = np.array([reading.factors for reading in self.readings])
-        # A matrix product would round differently in batches of different sizes.
-        found: NDArray[np.float64] = (sums[:, None, :] * factors).sum(2)
-        found += [reading.offset for reading in self.readings]
-        return found
-
-    def by_reading(self, sums: Sums) -> NDArray[np.float64]:
-        """Log-odds, laid out as the evidence is. A reading that does not count has -inf."""
-        evidence = self.evidence(sums)
-        others = evidence[:, 1:]
-        others[others < SURE_ALONE] = -np.inf
-        slopes = np.array([reading.slope_above for reading in self.readings])
-        bent: NDArray[np.float64] = self.bend + slopes * (evidence - self.bend)
-        return np.minimum(evidence, bent, out=bent)
-
-    def log_odds(self, sums: Sums) -> NDArray[np.float64]:
-        highest: NDArray[np.float64] = self.by_reading(sums).max(1)
-        return highest
+    def highest(self, sums: Sums) -> tuple[float, Reading]:
+        """The log-odds, and the reading that gives them."""
+        whole = chosen = self.readings[0]
+        highest: float = -math.inf
+        bend: float = self.bend
+        for reading in self.readings:
+            evidence: float = reading.evidence(sums)
+            slope: float = reading.slope_above
+            log_odds: float = min(evidence, bend + slope * (evidence - bend))
+            if reading is whole or (evidence >= SURE_ALONE and log_odds > highest):
+                highest, chosen = log_odds, reading
+        return highest, chosen
 
     def evidence_for(self, log_odds: float) -> float:
         """What the whole takes to reach those log-odds."""

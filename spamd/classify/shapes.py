@@ -5,11 +5,12 @@ Each measure has a feature for each of its steps, which says on which side of th
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Sequence
 
-import numpy as np
+from cython import long
 
-from spamd.classify.folding import folded
+from spamd.classify.folding import folded_text
 from spamd.classify.identity import organisation_of
 from spamd.classify.table import BODY_SHAPE, SENDER_SHAPE, Slots
 from spamd.classify.view import HEADING_CHARS, View
@@ -18,32 +19,52 @@ _NAME_WORD = re.compile(r"\w{3,}")
 _NO_LETTERS = (string.punctuation + " ").encode()
 _DIGITS = frozenset(string.digits)
 
+Measures = tuple[int, ...]
+
 
 class Shape:
-    def __init__(self, region: range, measures: dict[str, Sequence[int]]) -> None:
-        self._names = list(measures)
-        self._owners = np.arange(len(measures)).repeat(list(map(len, measures.values())))
-        self._steps = np.concatenate(list(measures.values()))
-        self._slots_below = region.start + 2 * np.arange(len(self._steps), dtype=np.uint32)
+    def __init__(self, region: range, steps: dict[str, Sequence[int]]) -> None:
+        """`steps` are by the name of each measure."""
+        self._first_slot = region.start
+        self._names = list(steps)
+        self._steps = [tuple(each) for each in steps.values()]
 
-    def slots(self, values: Sequence[Sequence[int]]) -> Slots:
-        """A row for each message's values."""
-        slots: Slots = self._slots_below + (np.array(values)[:, self._owners] >= self._steps)
-        return slots
+    def slots(self, values: Measures) -> Slots:
+        slots = []
+        below: long = self._first_slot
+        all_steps: list[tuple[int, ...]] = self._steps
+        for number in range(len(values)):
+            value: long = values[number]
+            step: long
+            for step in all_steps[number]:
+                slots.append(below + (value >= step))
+                below += 2
+        return array("I", slots)
 
-    def named_slots(self, values: Sequence[int]) -> Iterator[tuple[str, str, int]]:
-        """Each with its measure and value, and with what the slot itself stands for."""
-        slots = self.slots([values])[0].tolist()
-        for owner, step, slot in zip(
-            self._owners.tolist(), self._steps.tolist(), slots, strict=True
-        ):
-            name, value = self._names[owner], values[owner]
-            if isinstance(value, bool):
-                phrase = part = f"{name}: {'yes' if value else 'no'}"
-            else:
-                side = f"{step:,} or more" if value >= step else f"under {step:,}"
-                phrase, part = f"{name}: {value:,}", f"{name}: {side}"
-            yield phrase, part, slot
+    def phrases(self, values: Measures) -> list[tuple[str, int]]:
+        """Each measure with its value, and the number of its slots."""
+        return [
+            (f"{name}: {_shown(value)}", len(steps))
+            for name, steps, value in zip(self._names, self._steps, values, strict=True)
+        ]
+
+    def names(self, values: Measures) -> list[str]:
+        """What each slot stands for."""
+        return [
+            f"{name}: {_side(value, step)}"
+            for name, steps, value in zip(self._names, self._steps, values, strict=True)
+            for step in steps
+        ]
+
+
+def _shown(value: object) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else f"{value:,}"
+
+
+def _side(value: int | bool, step: int) -> str:
+    if isinstance(value, bool):
+        return _shown(value)
+    return f"{step:,} or more" if value >= step else f"under {step:,}"
 
 
 OF_SENDER = Shape(
@@ -73,15 +94,15 @@ OF_BODY = Shape(
 )
 
 
-def measure(view: View, folded_text: bytes) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def measure(view: View, marked_text: bytes) -> tuple[Measures, Measures]:
     """The values for `OF_SENDER`, and those for `OF_BODY`."""
     name, _, address = view.sender.rpartition("<")
-    name = folded(name[:HEADING_CHARS])
+    name = folded_text(name[:HEADING_CHARS])
     user, _, domain = address[-2 * HEADING_CHARS :].strip("> ").lower().rpartition("@")
     organisation = organisation_of(domain)
     own_name = organisation.partition(".")[0]
     letters = _letters(own_name.encode())
-    mentions = _letters(folded_text).count(letters) if letters else 0
+    mentions = _letters(marked_text).count(letters) if letters else 0
     of_sender = (
         len(own_name),
         domain.count(".") - organisation.count("."),
@@ -93,10 +114,10 @@ def measure(view: View, folded_text: bytes) -> tuple[tuple[int, ...], tuple[int,
         mentions,
     )
     of_body = (
-        sum(len(part.content) for part in view.parts),
-        len(folded_text),
-        sum(page.images for page in view.pages),
-        sum(page.anchors for page in view.pages),
+        sum([len(part.content) for part in view.parts]),
+        len(marked_text),
+        sum([page.images for page in view.pages]),
+        sum([page.anchors for page in view.pages]),
         len(view.link_hosts),
         mentions,
     )

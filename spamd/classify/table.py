@@ -1,12 +1,15 @@
 """The table of hashed features that both classifiers fill."""
 
-from dataclasses import dataclass
-from typing import Self
+from array import array
+from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct
 
-Slots = NDArray[np.uint32]
+Slots: TypeAlias = "array[int]"
+"""Of unsigned 32-bit numbers."""
+# What mypy and the interpreter take for the array types of compiled modules.
+Integers: TypeAlias = "array[int] | memoryview[int]"
+Floats: TypeAlias = "array[float] | memoryview[Any]"
 
 # Each group of features has its own region, so a sorted list of slots is also sorted by group,
 # and the many rare header words cannot blur the counts of the text.
@@ -35,26 +38,16 @@ ASPECTS = (
 ASPECT_OF_GROUP = [next(n for n, own in enumerate(ASPECTS) if group in own) for group in GROUPS]
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
-    weights: NDArray[np.float32]
-    spam: NDArray[np.uint32]
-    ham: NDArray[np.uint32]
-
-    @classmethod
-    def empty(cls) -> Self:
-        return cls(
-            np.zeros(SLOTS, np.float32), np.zeros(SLOTS, np.uint32), np.zeros(SLOTS, np.uint32)
-        )
-
-    def counts(self, is_spam: bool) -> NDArray[np.uint32]:
-        return self.spam if is_spam else self.ham
+_ONE_SLOT = array("I", [0])
 
 
-def distinct(slots: Slots) -> Slots:
-    """`np.unique`, several times faster. Sorts `slots` in place."""
-    slots.sort()
-    first = np.empty(len(slots), np.bool_)
-    first[:1] = True
-    np.not_equal(slots[1:], slots[:-1], out=first[1:])
-    return slots.compress(first)
+class Table(Struct, frozen=True):
+    """Columns with a number for each slot. The counts are empty where they have not been mapped."""
+
+    weights: "memoryview[Any]"
+    spam: "memoryview[int]"
+    ham: "memoryview[int]"
+
+
+def new_slots(count: int) -> Slots:
+    return _ONE_SLOT * count

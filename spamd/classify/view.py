@@ -4,18 +4,15 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from spamd.classify.recipe import Recipe
 from spamd.mail.charsets import decode_words
 from spamd.mail.headers import STANDARD, Field
+from spamd.mail.markup import Page
 from spamd.mail.message import Mail
 from spamd.mail.outline import Part
-
-if TYPE_CHECKING:
-    from spamd.mail.markup import Page
 
 _MANY_FIELDS = 32
 _MAX_OTHER_FIELDS = 20
@@ -31,13 +28,14 @@ class View(Struct, frozen=True, gc=False):
     subject: str
     sender: str
     """From, decoded."""
-    heading: str
-    """What an inbox shows of it."""
-    text: str
+    heading: bytes
+    """What an inbox shows of it. This and the next two are UTF-8, and end in a blank."""
+    short_sender: bytes
+    text: bytes
     """With the subject in front."""
     fields: list[Field]
     parts: list[Part]
-    pages: Sequence["Page"]
+    pages: Sequence[Page]
     link_hosts: list[str]
     authentication: bytes
     """The results of the site's own server, if there are any."""
@@ -51,11 +49,13 @@ def view_of(mail: Mail, recipe: Recipe) -> View:
         fields = _without_padding(fields)
     senders = [value for name, value in fields if name == b"from"]
     sender = decode_words(senders[-1]) if senders else ""
+    short_sender = f"{sender[:HEADING_CHARS]} ".encode()
     return View(
         subject,
         sender,
-        f"{subject[:HEADING_CHARS]} {sender[:HEADING_CHARS]} ",
-        f"{subject} {mail.text} ",
+        b" ".join((subject[:HEADING_CHARS].encode(), short_sender)),
+        short_sender,
+        b" ".join((subject.encode(), mail.utf8, b"")),
         fields,
         mail.parts,
         mail.pages,

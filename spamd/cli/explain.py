@@ -12,9 +12,10 @@ from rich.console import Console
 from rich.text import Text
 
 from spamd.classify.explanation import explain
-from spamd.classify.ledger import Explanation, Group, Phrase
+from spamd.classify.ledger import Explanation, Phrase
 from spamd.classify.model import Model
 from spamd.classify.model_file import ModelError
+from spamd.classify.rows import Group
 from spamd.cli.skips import Skips
 from spamd.cli.teaching import teachers, teaching_json, teaching_lines
 from spamd.cli.terminal import USAGE, CommandError, add_config_option, warn
@@ -164,7 +165,7 @@ def _show(found: Found, model: Model, verdict: Verdict, explanation: Explanation
         then = f"model {found.model}" if found.model else "an earlier one"
         gave = "" if found.probability is None else f" gave {found.probability:.4f}"
         print(f"The model has changed since delivery: {then}{gave or ' scored it'}.")
-    if GTUBE in found.mail.text:
+    if GTUBE in found.mail.utf8:
         print("It holds the GTUBE test string, and so is spam whatever its parts add up to.")
     if explanation.reading in _READINGS:
         print(_READINGS[explanation.reading])

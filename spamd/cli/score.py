@@ -9,7 +9,6 @@ from itertools import groupby, islice
 
 from msgspec import Struct
 
-from spamd.classify.batches import MAX_BATCH, batches
 from spamd.classify.model_file import ModelError
 from spamd.cli.skips import Skips
 from spamd.cli.terminal import USAGE, CommandError, add_config_option, progress, warn
@@ -22,7 +21,7 @@ from spamd.mail.printable import printable
 from spamd.mailboxes.index import IndexFileError, read_index
 from spamd.mailboxes.paths import STANDARD_INPUT, MailFile, OnSkip, Skip, list_files
 from spamd.mailboxes.reading import Message, read_messages
-from spamd.parallel.tasks import in_parallel
+from spamd.parallel.tasks import ITEMS_A_TASK, in_groups, in_parallel
 from spamd.state.models import load_model, model_folder
 
 _MANY_FILES = 256
@@ -54,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError("name the mail to score, or pipe it in", USAGE)
     try:
         paths = [path for index in arguments.index for _, path in read_index(index)]
-        mail_filter = Filter(settings, load_model(model_folder(settings)))
+        mail_filter = Filter(settings, load_model(model_folder(settings), for_scoring=True))
     except (IndexFileError, ModelError) as error:
         raise CommandError(str(error)) from None
     paths += arguments.paths or ([] if arguments.index else [STANDARD_INPUT])
@@ -82,11 +81,11 @@ class _Scorer(Struct, frozen=True):
         self, files: list[MailFile], on_skip: OnSkip
     ) -> Iterator[Sequence[MailFile | Message]]:
         """Many small files are read by those who score them. Mboxes have to be split here."""
-        step = min(len(files) // _LEAST_TASKS, 2 * MAX_BATCH)
+        step = min(len(files) // _LEAST_TASKS, 2 * ITEMS_A_TASK)
         are_few = len(files) <= _MANY_FILES
         for is_split, run in groupby(files, lambda file: are_few or file.is_large):
             if is_split:
-                yield from batches(self.read(run, on_skip), _size)
+                yield from in_groups(self.read(run, on_skip), _size)
             else:
                 while some := list(islice(run, step)):
                     yield some
@@ -103,18 +102,15 @@ class _Scorer(Struct, frozen=True):
         """The output, what was skipped, and how many files that was."""
         lines, share, envelope = [], 0.0, Envelope()
         skipped: list[Skip] = []
-        for batch in batches(self.read(items, skipped.append), _size):
-            verdicts = self.filter.decide([Submission(message.raw, envelope) for message in batch])
-            for message, verdict in zip(batch, verdicts, strict=True):
-                share += message.share
-                if verdict.name == "unscored":
-                    skipped.append(
-                        Skip(message.name, f"not scored: {verdict.reason}", is_failure=True)
-                    )
-                else:
-                    lines.append(self.line(message.name, verdict))
-                    if verdict.partial:
-                        warn(f"{message.name}: {PARTLY_READ[verdict.partial]}")
+        for message in self.read(items, skipped.append):
+            verdict = self.filter.decide(Submission(message.raw, envelope))
+            share += message.share
+            if verdict.name == "unscored":
+                skipped.append(Skip(message.name, f"not scored: {verdict.reason}", is_failure=True))
+            else:
+                lines.append(self.line(message.name, verdict))
+                if verdict.partial:
+                    warn(f"{message.name}: {PARTLY_READ[verdict.partial]}")
         return b"".join(lines), skipped, share
 
 

@@ -43,9 +43,8 @@ def receive_filter(end: socket.socket) -> Filter | None:
     with ExitStack() as stack:
         settings, *model = (stack.enter_context(os.fdopen(each, "rb")) for each in descriptors)
         policy = pickle.load(settings)
-        mail_filter = Filter(
-            policy.settings, map_model(model[0].fileno(), verify=False) if model else None, policy
-        )
+        mapped = map_model(model[0].fileno(), for_scoring=True, verify=False) if model else None
+        mail_filter = Filter(policy.settings, mapped, policy)
     use_log_format(mail_filter.settings.log.format)
     with suppress(OSError):
         end.send(b".")

@@ -7,7 +7,7 @@ from typing import cast
 from spamd.config.addresses import is_allowed
 from spamd.daemon.counters import COUNTERS
 from spamd.daemon.occupancy import MAX_LINGERING, Occupancy
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 from spamd.daemon.session import Session, peer_name
 
 log = logging.getLogger(__name__)
@@ -16,16 +16,16 @@ _LINGER_SECONDS = 2
 
 
 class Gate(asyncio.Protocol):
-    def __init__(self, kind: type[Session], queue: ScoringQueue, occupancy: Occupancy) -> None:
+    def __init__(self, kind: type[Session], scorer: Scorer, occupancy: Occupancy) -> None:
         self._kind = kind
-        self._queue = queue
+        self._scorer = scorer
         self._occupancy = occupancy
         self._is_lingering = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         kind, name = self._kind, transport.get_extra_info("peername")
         peer = name[:2] if isinstance(name, tuple) else None
-        settings, stream = self._queue.filter.settings, cast("asyncio.Transport", transport)
+        settings, stream = self._scorer.filter.settings, cast("asyncio.Transport", transport)
         if name is None:  # it has gone already
             stream.close()
         elif peer and not is_allowed(peer[0], settings.of(kind.listener).clients):
@@ -40,7 +40,7 @@ class Gate(asyncio.Protocol):
             stream.write(kind.deferral)
             self._linger(stream)
         else:
-            session = kind(self._queue, self._occupancy, peer)
+            session = kind(self._scorer, self._occupancy, peer)
             stream.set_protocol(session)
             session.connection_made(stream)
 

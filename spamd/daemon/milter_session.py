@@ -1,15 +1,14 @@
 """The asyncio shell around one milter connection."""
 
+import asyncio
 import socket
 import time
-from functools import partial
 
 from spamd.daemon.logs import action_of, log_message
 from spamd.daemon.occupancy import Occupancy
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 from spamd.daemon.session import Session
 from spamd.filtering.submission import Submission
-from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.protocols.milter.connection import DEFERRAL, MilterConnection
 from spamd.protocols.milter.wire import ProtocolError
@@ -19,8 +18,8 @@ class MilterSession(Session):
     listener = "milter"
     deferral = DEFERRAL
 
-    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
-        super().__init__(queue, occupancy, peer)
+    def __init__(self, scorer: Scorer, occupancy: Occupancy, peer: tuple[str, int] | None):
+        super().__init__(scorer, occupancy, peer)
         self._connection = MilterConnection(max_bytes=0)
         self._serving_until: float | None = None
 
@@ -57,6 +56,8 @@ class MilterSession(Session):
 
     def _advance(self, data: bytes) -> bool:
         """Whether the data completed any event."""
+        if self._socket.is_closing():
+            return False
         try:
             events = self._connection.receive(data)
         except ProtocolError as error:
@@ -66,15 +67,16 @@ class MilterSession(Session):
             if isinstance(event, bytes):
                 self._socket.write(event)
             elif isinstance(event, Submission):
-                self._queue.submit(event, partial(self._answer, event))
+                self._answer(event)
             else:
                 self._socket.close()
         self._hold(self._connection.held_bytes)
         return bool(events)
 
-    def _answer(self, submission: Submission, verdict: Verdict, seconds: float) -> None:
+    def _answer(self, submission: Submission) -> None:
+        verdict, seconds = self._scorer.verdict_for(submission)
         log_message(submission, verdict, seconds, action_of(verdict))
-        if not self._socket.is_closing():
-            self._socket.write(self._connection.answer(verdict))
-            self._queue.collect(submission, verdict)
-            self._advance(b"")
+        self._socket.write(self._connection.answer(verdict))
+        self._scorer.collect(submission, verdict)
+        if self._connection.has_unread:  # in a turn of its own, so that others are served too
+            asyncio.get_running_loop().call_soon(self._advance, b"")

@@ -8,7 +8,7 @@ from typing import ClassVar, cast
 from spamd.config.settings import Listener, Settings
 from spamd.daemon.counters import COUNTERS
 from spamd.daemon.occupancy import Occupancy
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +21,20 @@ class Session(asyncio.Protocol):
     """What one is told for which there is no room."""
     descriptors: ClassVar[int] = 1
 
-    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
+    def __init__(self, scorer: Scorer, occupancy: Occupancy, peer: tuple[str, int] | None):
         """`peer` is None on a unix socket."""
         self.opened = self.last_heard = time.monotonic()
-        self._queue = queue
+        self._scorer = scorer
         self._occupancy = occupancy
         self._peer = peer
 
     @property
     def settings(self) -> Settings:
-        return self._queue.filter.settings
+        return self._scorer.filter.settings
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast("asyncio.Transport", transport)
         self._occupancy.enter(self)
-        self._queue.saw_traffic = True
         super().connection_made(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -72,7 +71,6 @@ class Session(asyncio.Protocol):
 
     def _note_traffic(self) -> None:
         self.last_heard = time.monotonic()
-        self._queue.saw_traffic = True
 
     def _warn(self, text: str) -> None:
         log.warning("%s %s: %s", self.listener, peer_name(self._peer), text)

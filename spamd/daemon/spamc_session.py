@@ -8,10 +8,9 @@ from functools import partial
 
 from spamd.daemon.logs import log_lesson, log_message
 from spamd.daemon.occupancy import Occupancy
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 from spamd.daemon.session import Session
 from spamd.filtering.submission import Submission
-from spamd.filtering.verdict import Verdict
 from spamd.mail.canonical import bytes_needed
 from spamd.mail.headers import skip_mbox_line, starts_with_field
 from spamd.protocols.spamc.replies import PONG, Pieces, error_reply, tell_reply, verdict_reply
@@ -26,8 +25,8 @@ class SpamcSession(Session):
     refusal = error_reply(os.EX_NOPERM, "this client is not in spamc.clients")
     deferral = error_reply(os.EX_TEMPFAIL, "too many connections")
 
-    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
-        super().__init__(queue, occupancy, peer)
+    def __init__(self, scorer: Scorer, occupancy: Occupancy, peer: tuple[str, int] | None):
+        super().__init__(scorer, occupancy, peer)
         self._reader: RequestReader | None = RequestReader(
             bytes_needed(self.settings.scan.limit_bytes)
         )
@@ -86,18 +85,17 @@ class SpamcSession(Session):
                 listener=self.listener,
                 wants_report=request.verb.startswith("REPORT"),
             )
-            self._queue.submit(submission, partial(self._answer, request, submission))
+            self._answer(request, submission)
 
-    def _answer(
-        self, request: Request, submission: Submission, verdict: Verdict, seconds: float
-    ) -> None:
+    def _answer(self, request: Request, submission: Submission) -> None:
+        verdict, seconds = self._scorer.verdict_for(submission)
         log_message(submission, verdict, seconds, {"spamc": request.verb, "user": request.user})
         try:
             self._reply(verdict_reply(request, verdict))
         except MemoryError:
             self._fail(RequestError("no memory for the reply", os.EX_TEMPFAIL))
         else:
-            self._queue.collect(submission, verdict)
+            self._scorer.collect(submission, verdict)
 
     def _tell(self, request: Request) -> None:
         if not self.settings.spamc.tell:

@@ -19,7 +19,7 @@ from spamd.daemon.listeners import BACKLOG, Listeners
 from spamd.daemon.milter_session import MilterSession
 from spamd.daemon.occupancy import Occupancy, allow_all_descriptors
 from spamd.daemon.proxy.session import ProxySession
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 from spamd.daemon.session import Session
 from spamd.daemon.spamc_session import SpamcSession
 from spamd.filtering.filter import Filter
@@ -43,14 +43,14 @@ async def _serve(
     listeners: Listeners, supervisor: socket.socket, first: Callable[[], Filter]
 ) -> None:
     loop = asyncio.get_running_loop()
-    queue = ScoringQueue(first())
+    scorer = Scorer(first())
     occupancy = Occupancy()
     sessions = occupancy.sessions
     stop = asyncio.Event()
 
     def on_control() -> None:
         if mail_filter := control.receive_filter(supervisor):
-            queue.filter = mail_filter
+            scorer.filter = mail_filter
         else:
             loop.remove_reader(supervisor)
             stop.set()
@@ -61,7 +61,7 @@ async def _serve(
 
     servers = [
         await loop.create_server(
-            partial(Gate, kind, queue, occupancy), sock=listener, backlog=BACKLOG
+            partial(Gate, kind, scorer, occupancy), sock=listener, backlog=BACKLOG
         )
         for kind in _SESSIONS
         for name, listener in listeners
@@ -71,10 +71,10 @@ async def _serve(
         COUNTERS.beat()
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 1)
-        _drop_idle(sessions, queue.filter.settings)
+        _drop_idle(sessions, scorer.filter.settings)
     for server in servers:
         server.close()
-    await _drain(sessions, queue.filter.settings.stop_timeout)
+    await _drain(sessions, scorer.filter.settings.stop_timeout)
 
 
 def _drop_idle(sessions: Collection[Session], settings: Settings) -> None:

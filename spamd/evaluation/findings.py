@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from spamd.classify.measures import (
     Scores,
     most_errors_within,
+    probabilities_of,
 )
-from spamd.classify.odds import probabilities_of, probability_of
+from spamd.classify.odds import probability_of
 from spamd.config.settings import LOWEST_REJECT, Thresholds
 from spamd.evaluation.history import History
 from spamd.mail.charsets import decode_words

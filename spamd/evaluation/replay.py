@@ -7,8 +7,7 @@ from typing import IO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.classify.batches import batches
-from spamd.classify.learner import Learner, extracts
+from spamd.classify.learner import Learner, extract
 from spamd.classify.measures import Scores
 from spamd.classify.model import Sample
 from spamd.classify.recipe import Recipe
@@ -76,7 +75,7 @@ class Replayer:
             Sample(case.is_spam, history.mail(number), case.weight, case.doubt, number)
             for number, case in enumerate(history.cases)
         )
-        self._learner = Learner(extracts(samples, recipe), recipe, scratch)
+        self._learner = Learner((extract(each, recipe) for each in samples), recipe, scratch)
 
     def replay(self, start: int, stop: int, every: int) -> Scores:
         steps = (range(at, min(at + every, stop)) for at in range(start, stop, every))
@@ -86,8 +85,6 @@ class Replayer:
         model = self._learner.fit(
             {*range(learnt.start), *range(learnt.stop, len(self._history.cases))}
         )
-        found: list[float] = []
-        for batch in batches(self._history.mails(scored.start, scored.stop), lambda m: len(m.text)):
-            found += log_odds(model, batch)
-            self._advance(len(batch))
+        found = [log_odds(model, mail) for mail in self._history.mails(scored.start, scored.stop)]
+        self._advance(len(found))
         return np.array(found)

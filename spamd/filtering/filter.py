@@ -1,9 +1,9 @@
-"""From a batch of messages to their verdicts."""
+"""From a message to its verdict."""
 
 import logging
 import math
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from spamd.classify.model import Model
 from spamd.classify.odds import probability_of
 from spamd.classify.scoring import log_odds
 from spamd.config.settings import Settings
-from spamd.filtering.deadline import deadline
+from spamd.filtering.deadline import Deadline
 from spamd.filtering.policy import Policy
 from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import (
@@ -25,16 +25,17 @@ from spamd.filtering.verdict import (
     unscored,
     with_spamassassin_headers,
 )
-from spamd.mail.message import Mail, parse_mails
+from spamd.mail.message import Mail, parse_mail
 from spamd.mail.printable import printable
 from spamd.mail.salvage import undecoded
+from spamd.mail.search import find
 
 log = logging.getLogger(__name__)
 
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _GTUBE_LOG_ODDS = 100.0
 _FAULT_REPLY = "451 4.7.1 The message could not be checked; try again later"
-_REPORTED_PARTS = 5
+_REPORTED_ROWS = 5
 _REPORTED_CHARS = 60
 MAX_DELETIONS = 4000
 """Postfix's time for these is quadratic: 0.75 s at this number, and cleanup aborts at 12,000."""
@@ -51,21 +52,21 @@ class Filter:
         self.policy = policy or Policy(settings)
 
     def decide(
-        self, batch: Sequence[Submission], on_attempt: Callable[[], None] = lambda: None
-    ) -> list[Verdict]:
-        """A verdict for each message in one of `batches`, whatever goes wrong.
+        self, submission: Submission, on_attempt: Callable[[], None] = lambda: None
+    ) -> Verdict:
+        """There is one, whatever goes wrong.
 
         `on_attempt` is called before each attempt to score, which may take `scan.timeout`.
         """
-        scanned = zip(batch, self._scan(batch, on_attempt), strict=True)
-        return [self._fitted(each, *found) for each, found in scanned]
+        verdict, mail = self._scan(submission, on_attempt)
+        return self._fitted(submission, verdict, mail)
 
     def read(self, raw: bytes) -> tuple[Verdict, Mail | None]:
         """For explaining: the verdict on a file, and the reading that it rests on."""
-        return self._scan([Submission(raw, Envelope())], lambda: None)[0]
+        return self._scan(Submission(raw, Envelope()), lambda: None)
 
     def scored(self, mail: Mail, score: float, submission: Submission = _NO_ENVELOPE) -> Verdict:
-        if GTUBE in mail.text:
+        if _has_gtube(mail):
             score = _GTUBE_LOG_ODDS
         if not math.isfinite(score):
             raise ArithmeticError
@@ -101,65 +102,61 @@ class Filter:
         return verdict
 
     def _report(self, model: Model, mail: Mail) -> str:
-        from spamd.classify.explanation import explain  # noqa: PLC0415 - `score` has no need of it
+        from spamd.classify.explanation import strongest_rows  # noqa: PLC0415 - not for `score`
 
         try:
-            with deadline(self.settings.scan.timeout):
-                explanation = explain(model, mail)
+            with Deadline(self.settings.scan.timeout):
+                rows = strongest_rows(model, mail, _REPORTED_ROWS)
         except Exception as error:  # the verdict stands without it
             log.error("explaining failed: %s", fault_place(error))
             return ""
         return "".join(
             f"{each.log_odds:+.2f} {each.group} {printable(each.text[:_REPORTED_CHARS])}\n"
-            for each in explanation.strongest(_REPORTED_PARTS)
+            for each in rows
         )
 
     def _scan(
-        self, batch: Sequence[Submission], on_attempt: Callable[[], None]
-    ) -> list[tuple[Verdict, Mail | None]]:
+        self, submission: Submission, on_attempt: Callable[[], None]
+    ) -> tuple[Verdict, Mail | None]:
         scan = self.settings.scan
         on_attempt()
         try:
-            with deadline(scan.timeout):
-                mails = parse_mails([each.raw for each in batch], scan.limit_bytes)
-                return list(zip(self._judge(batch, mails), mails, strict=True))
+            with Deadline(scan.timeout):
+                mail = parse_mail(submission.raw, scan.limit_bytes)
+                return self._judge(submission, mail), mail
         except Exception as error:  # one message's fault must not stop the next
-            if len(batch) > 1:
-                return [self._scan([each], on_attempt)[0] for each in batch]
             log.error("reading a message failed: %s", fault_place(error))
             shortfall: Shortfall = "timeout" if isinstance(error, TimeoutError) else "error"
         on_attempt()
         try:
-            mail = undecoded(batch[0].raw)
-            return [(replace(self._judge(batch, [mail])[0], partial=shortfall), mail)]
+            mail = undecoded(submission.raw)
+            return replace(self._judge(submission, mail), partial=shortfall), mail
         except Exception as error:  # the fault is not the message's: memory, or the model
             log.error("scoring failed: %s", fault_place(error))
-            return [(self._fault(batch[0]), None)]
+            return self._fault(submission), None
 
     def _fault(self, submission: Submission) -> Verdict:
-        excuse = self._excuse(submission, None)
-        if self.settings.scan.on_fault == "tempfail" and not excuse:
+        reason = self._unscored_reason(submission, None)
+        if self.settings.scan.on_fault == "tempfail" and not reason:
             return deferred("error", _FAULT_REPLY)
-        return unscored(excuse or "error")
+        return unscored(reason or "error")
 
-    def _judge(self, batch: Sequence[Submission], mails: list[Mail]) -> list[Verdict]:
-        excuses = list(map(self._excuse, batch, mails))
-        wanted = [mail for mail, excuse in zip(mails, excuses, strict=True) if not excuse]
-        scores = iter(log_odds(self.model, wanted) if self.model and wanted else ())
-        verdicts = [
-            unscored(excuse)
-            if excuse and GTUBE not in mail.text
-            else self.scored(mail, math.nan if excuse else next(scores), submission)
-            for submission, mail, excuse in zip(batch, mails, excuses, strict=True)
-        ]
-        return [
-            replace(verdict, partial="budget") if mail.budget.is_spent else verdict
-            for verdict, mail in zip(verdicts, mails, strict=True)
-        ]
+    def _judge(self, submission: Submission, mail: Mail) -> Verdict:
+        reason = self._unscored_reason(submission, mail)
+        if reason and not _has_gtube(mail):
+            verdict = unscored(reason)
+        else:
+            score = log_odds(self.model, mail) if self.model and not reason else math.nan
+            verdict = self.scored(mail, score, submission)
+        return replace(verdict, partial="budget") if mail.is_over_budget else verdict
 
-    def _excuse(self, submission: Submission, mail: Mail | None) -> Reason | None:
+    def _unscored_reason(self, submission: Submission, mail: Mail | None) -> Reason | None:
         """Why the message passes unscored, if it does."""
         return self.policy.exemption(submission, mail) or (None if self.model else "no-model")
+
+
+def _has_gtube(mail: Mail) -> bool:
+    return find(mail.utf8, GTUBE) >= 0
 
 
 def fault_place(error: Exception) -> str:

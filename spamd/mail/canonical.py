@@ -3,21 +3,20 @@
 import re
 from functools import lru_cache
 
-import numpy as np
+from cython import long
 from msgspec import Struct
 
 from spamd.mail.budget import Budget
 from spamd.mail.charsets import decode_words
 from spamd.mail.declaration import read_declarations
 from spamd.mail.headers import ESSENTIAL, Field, split_message
+from spamd.mail.search import count_pairs, find
 
 DEFAULT_SCAN_LIMIT = 64 << 20
 ID_STEM_BYTES = 16
 """So much of a content id does not depend on the subject."""
 _MAX_QUOTED_LINES = 100_000
 _MAX_SUBJECT_BYTES = 16 << 10
-_TAIL_BYTES = 4096
-_WINDOW_BYTES = 64 << 10  # stays in the processor's cache
 
 _ADDED_NAMES = frozenset(
     (
@@ -102,26 +101,24 @@ def bytes_needed(scan_limit: int) -> int:
 def canonical(raw: bytes, scan_limit: int = DEFAULT_SCAN_LIMIT) -> Canonical:
     """Normalise line ends, and drop what transport, delivery and other filters add."""
     data = _with_bare_line_feeds(raw)
-    names, values, start = split_message(data)
+    written, start = split_message(data)
     fields = []
     subjects: list[bytes] = []
     authentication = b""
-    for field in zip(map(_kept_name, names), values, strict=True):
-        if field[0] not in _NOT_KEPT:
-            fields.append(field)
-        elif not field[0]:
-            continue
-        elif field[0] == b"subject":
-            subjects[1:] = [field[1]]  # readers show the first or the last
-        else:
-            authentication = authentication or field[1] or b";"
+    for spelling, value in written:
+        name = _kept_name(spelling)
+        if name not in _NOT_KEPT:
+            fields.append((name, value))
+        elif name == b"subject":
+            subjects[1:] = [value]  # readers show the first or the last
+        elif name == b"authentication-results":
+            authentication = authentication or value or b";"
     # Some mboxes quote "From " in a way that cannot be undone, so no such quoting counts.
-    # The searches for one byte are far faster, and pass over base64.
-    if data.rfind(b">From ", data.find(b">", start), data.rfind(b">", start) + 6) >= 0:
+    if find(data, b">From ", start) >= 0:
         data, start = _unquoted(data, start)
     stop = _end_of_text(data, start, min(start + scan_limit, len(data)))
-    subject = " ".join(_untagged(_decoded(each, fields)) for each in subjects)
-    is_encoded = any(b"=?" in each or not each.isascii() for each in subjects)
+    subject = " ".join([_untagged(_decoded(each, fields)) for each in subjects])
+    is_encoded = any(each.find(b"=?") >= 0 or not each.isascii() for each in subjects)
     return Canonical(fields, subject, data, start, stop, authentication, is_encoded)
 
 
@@ -136,27 +133,20 @@ def _unquoted(data: bytes, start: int) -> tuple[bytes, int]:
     return _MBOX_QUOTING.sub(b"\n", b"\n" + data[start:], _MAX_QUOTED_LINES), 1
 
 
-def _end_of_text(data: bytes, start: int, stop: int) -> int:
+def _end_of_text(data: bytes, start: long, stop: long) -> long:
     """`stop`, moved back over white space."""
-    while stop > start:
-        window = max(start, stop - _TAIL_BYTES)
-        stop = window + len(data[window:stop].rstrip())
-        if stop > window:
-            break
+    while stop > start and data[stop - 1] in b" \t\n\v\f\r":
+        stop -= 1
     return stop
 
 
 def _with_bare_line_feeds(raw: bytes) -> bytes:
-    if raw.find(b"\r") < 0:
-        return raw
-    # Checking for strays and deleting one byte is several times faster than replacing two.
-    octets = np.frombuffer(raw, np.uint8)
-    for start in range(0, len(octets), _WINDOW_BYTES):
-        window = octets[start : start + _WINDOW_BYTES + 1]
-        if ((window[:-1] == ord("\r")) & (window[1:] != ord("\n"))).any():
-            # Postfix drops strays at the end of a line and blanks them elsewhere.
-            return raw.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b" ")
-    return raw.replace(b"\r", b"")
+    # Deleting one byte and checking for strays is twice as fast as replacing two.
+    bare = raw.replace(b"\r", b"")
+    if len(bare) == len(raw) or len(bare) + count_pairs(raw, b"\r\n") == len(raw):
+        return bare
+    # Postfix drops strays at the end of a line and blanks them elsewhere.
+    return raw.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b" ")
 
 
 @lru_cache(maxsize=1024)

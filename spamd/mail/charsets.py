@@ -24,11 +24,25 @@ _WORD = re.compile(
 )
 
 
+def as_utf8(content: bytes, charset: str) -> bytes:
+    return content if _is_utf8(content, charset) else _decoded(content, charset).encode()
+
+
 def decode_text(content: bytes, charset: str) -> str:
+    return as_utf8(content, charset).decode()
+
+
+def _is_utf8(content: bytes, charset: str) -> bool:
+    if charset not in _OFTEN_UTF_8 or _ISO_2022_ESCAPE in content:
+        return False
+    try:
+        return content.isascii() or bool(content.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _decoded(content: bytes, charset: str) -> str:
     """By its label. Where there is none, or the text does not fit it, by a browser's guess."""
-    if charset in _OFTEN_UTF_8 and _ISO_2022_ESCAPE not in content:
-        with suppress(UnicodeDecodeError):
-            return content.decode()
     from turbohtml.detect import Detection, detect  # noqa: PLC0415 - UTF-8 need not wait for it
 
     if charset not in _NO_LABEL:
@@ -51,8 +65,8 @@ def decode_words(value: bytes, charset: str = "") -> str:
         return decode_text(value, charset)
     pieces = _WORD.split(value)
     runs = [(charset, pieces[0])]
-    for at in range(1, len(pieces), 4):
-        label, encoding, encoded, after = pieces[at : at + 4]
+    groups = (pieces[first::4] for first in range(1, 5))
+    for label, encoding, encoded, after in zip(*groups, strict=True):
         is_base64 = encoding in b"bB"
         content = undo_base64(encoded) if is_base64 else binascii.a2b_qp(encoded, header=True)
         runs.append((label.decode().lower(), content))

@@ -5,11 +5,10 @@ import re
 from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
 from spamd.mail.charsets import decode_words
-from spamd.mail.headers import field_pattern, skip_mbox_line, starts_with_field
+from spamd.mail.headers import find_fields, skip_mbox_line, starts_with_field
 from spamd.mail.mime import EMBEDDED, Span, find_parts
 from spamd.mail.transfer import undo_transfer_encoding
 
-_FEEDBACK_TYPE = field_pattern(b"feedback-type")
 _NOTIFICATIONS = ("delivery-status", "disposition-notification")
 _ORIGINAL = re.compile(rb"; x-spam-type=original\n(?:.+\n){0,9}\n")
 
@@ -24,8 +23,8 @@ def feedback_type(wrapper: Canonical) -> str | None:
     """That of an ARF report, in lower case. None for any other message."""
     for span in _parts(wrapper):
         if span.declared.type == "message/feedback-report":
-            match = _FEEDBACK_TYPE.search(b"\n" + _content(wrapper, span))
-            return match[1].strip().decode(errors="replace").lower() if match else ""
+            fields, _ = find_fields(_content(wrapper, span), (b"feedback-type",))
+            return fields[0][1].strip().decode(errors="replace").lower() if fields else ""
     return None
 
 

@@ -1,36 +1,22 @@
-"""Split a header block into fields, in order, without ever refusing one."""
+"""Split a header block into fields, in order, without ever refusing one.
 
-import re
+This is Postfix's reading: blanks may precede the colon, and any other line starts the body.
+"""
+
 import sys
-from collections.abc import Iterable
-from itertools import islice
+
+import cython
+from cython import bint, long, uchar
 
 Field = tuple[bytes, bytes]
 """A name and its raw value, which may be folded."""
 
 MAX_FIELDS = 20_000
-_MAX_COPIES = 8
-
-# Postfix's reading: blanks may precede the colon, and any other line starts the body.
-_NAME = rb"[!-9;-~]"
-_COLON = rb"[ \t]*+:[ \t]*+"
-_VALUE = rb"[^\n]*+(?>\n[ \t][^\n]*+)*+"
-_BLOCK = re.compile(rb"(?>%s++%s%s\n?+)*+" % (_NAME, _COLON, _VALUE))
-_FIELD = re.compile(rb"(%s{1,100}+)%s*+%s(%s)\n?+" % (_NAME, _NAME, _COLON, _VALUE))
-_FIELD_START = re.compile(rb"%s++%s" % (_NAME, _COLON))
-_MBOX_LINE = re.compile(rb">*+From (?!%s)[^\n]*+\n" % _COLON)
-_MESSAGE_ID = re.compile(
-    rb"(?:[^\r\n][^\n]*+\n)*?message-id%s(%s)" % (_COLON, _VALUE), re.IGNORECASE
-)
-
-
-def field_pattern(name: bytes) -> re.Pattern[bytes]:
-    """Finds the value of each such field in a header block that follows a line feed."""
-    return re.compile(rb"\n%s%s(%s)" % (name, _COLON, _VALUE), re.IGNORECASE)
-
+_MAX_NAME_BYTES = cython.declare(long, 100)
+_MESSAGE_ID_WITHIN = 64 << 10
 
 CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
-ESSENTIAL = {name: field_pattern(name) for name in (*CONTENT_FIELDS, b"subject", b"from")}
+ESSENTIAL = (*CONTENT_FIELDS, b"subject", b"from")
 """The fields that decide what a reader sees. No amount of other fields may hide them."""
 STANDARD = frozenset(
     b"to cc reply-to sender date message-id in-reply-to references mime-version content-language "
@@ -41,19 +27,72 @@ STANDARD = frozenset(
 """Those that mail programs and lists commonly write."""
 
 
-def skip_mbox_line(data: bytes, start: int = 0, stop: int = sys.maxsize) -> int:
-    line = _MBOX_LINE.match(data, start, stop)
-    return line.end() if line else start
+def split_message(data: bytes) -> tuple[list[Field], int]:
+    """Its fields, and where its body begins. Past `MAX_FIELDS`, only essential fields count."""
+    fields: list[Field] = []
+    at: long = skip_mbox_line(data)
+    stop: long = len(data)
+    for _ in range(cython.cast(long, MAX_FIELDS)):
+        name_end = _end_of_name(data, at, stop)
+        value = _start_of_value(data, at, name_end, stop)
+        if value < 0:
+            break
+        end = _end_of_value(data, value, stop)
+        fields.append((data[at : min(name_end, at + _MAX_NAME_BYTES)], data[value:end]))
+        at = min(end + 1, stop)
+    late, body_start = find_fields(data, ESSENTIAL, at)
+    return fields + late, body_start
+
+
+def find_fields(
+    data: bytes,
+    names: tuple[bytes, ...],
+    start: long = 0,
+    stop: long = sys.maxsize,
+    max_copies: long = 8,
+) -> tuple[list[Field], int]:
+    """The fields with these lower-case names in the block at `start`, and where its body begins."""
+    fields: list[Field] = []
+    wanted = list(names)
+    copies: dict[bytes, int] = {}
+    name: bytes
+    at: long = start
+    stop = min(stop, len(data))
+    while True:
+        name_end = _end_of_name(data, at, stop)
+        value = _start_of_value(data, at, name_end, stop)
+        if value < 0:
+            return fields, at + (at < stop and data[at] == ord("\n"))
+        end = _end_of_value(data, value, stop)
+        for name in wanted:
+            if len(name) == name_end - at and _is_spelt_at(data, at, name):
+                fields.append((name, data[value:end]))
+                copies[name] = copies.get(name, 0) + 1
+                if copies[name] == max_copies:
+                    wanted.remove(name)
+                break
+        at = min(end + 1, stop)
+
+
+def skip_mbox_line(data: bytes, start: long = 0, stop: long = sys.maxsize) -> long:
+    """Past the "From " line at `start`, if there is one. It may be quoted."""
+    at: long = start
+    stop = min(stop, len(data))
+    while at < stop and data[at] == ord(">"):
+        at += 1
+    if not data.startswith(b"From ", at, stop) or _start_of_value(data, at, at + 4, stop) >= 0:
+        return start
+    return data.find(b"\n", at, stop) + 1 or start
 
 
 def starts_with_field(data: bytes) -> bool:
-    return _FIELD_START.match(data) is not None
+    return _start_of_value(data, 0, _end_of_name(data, 0, len(data)), len(data)) >= 0
 
 
 def message_id(raw: bytes) -> bytes:
     """The Message-ID of a raw message, for logs. Empty if its first 64 KiB have none."""
-    match = _MESSAGE_ID.match(raw, 0, 64 << 10)
-    return match[1].strip() if match else b""
+    fields, _ = find_fields(raw, (b"message-id",), skip_mbox_line(raw), _MESSAGE_ID_WITHIN)
+    return fields[0][1].strip() if fields else b""
 
 
 def bare_message_id(value: bytes) -> bytes:
@@ -61,32 +100,44 @@ def bare_message_id(value: bytes) -> bytes:
     return value.strip().partition(b">")[0].rpartition(b"<")[2]
 
 
-def header_bounds(data: bytes, start: int, stop: int = sys.maxsize) -> tuple[int, int]:
-    """Where the header block at `start` ends, and where its body begins."""
-    block = _BLOCK.match(data, start, stop)
-    end = block.end() if block else start
-    return end, end + data.startswith(b"\n", end, stop)
+@cython.cfunc
+def _end_of_name(data: bytes, at: long, stop: long) -> long:
+    while at < stop and ord("!") <= data[at] <= ord("~") and data[at] != ord(":"):
+        at += 1
+    return at
 
 
-def split_message(data: bytes) -> tuple[list[bytes], list[bytes], int]:
-    """Names, values and where the body begins. Past `MAX_FIELDS`, only essential fields count."""
-    start = skip_mbox_line(data)
-    end, body_start = header_bounds(data, start)
-    pieces = _FIELD.split(data[start:end], MAX_FIELDS)
-    names, values = pieces[1::3], pieces[2::3]
-    for name, value in essential_fields(pieces[-1]) if pieces[-1] else ():
-        names.append(name)
-        values.append(value)
-    return names, values, body_start
+@cython.cfunc
+def _start_of_value(data: bytes, name: long, name_end: long, stop: long) -> long:
+    """-1 if the line is no field."""
+    colon = _skip_blanks(data, name_end, stop)
+    if name == name_end or colon == stop or data[colon] != ord(":"):
+        return -1
+    return _skip_blanks(data, colon + 1, stop)
 
 
-def essential_fields(block: bytes, names: Iterable[bytes] = ESSENTIAL) -> list[Field]:
-    """With lower-case names. This costs no Python step for any other field."""
-    block = b"\n" + block
-    lowered = block.lower()
-    return [
-        (name, match[1])
-        for name in names
-        if lowered.find(name) >= 0
-        for match in islice(ESSENTIAL[name].finditer(block), _MAX_COPIES)
-    ]
+@cython.cfunc
+def _end_of_value(data: bytes, at: long, stop: long) -> long:
+    """The line feed after its last folded line."""
+    while at < stop:
+        if data[at] == ord("\n") and _skip_blanks(data, at + 1, stop) == at + 1:
+            break
+        at += 1
+    return at
+
+
+@cython.cfunc
+def _skip_blanks(data: bytes, at: long, stop: long) -> long:
+    while at < stop and data[at] in b" \t":
+        at += 1
+    return at
+
+
+@cython.cfunc
+def _is_spelt_at(data: bytes, start: long, name: bytes) -> bint:
+    """In any letter case."""
+    for at in range(len(name)):
+        byte: uchar = data[start + at]
+        if (byte | 0x20 if ord("A") <= byte <= ord("Z") else byte) != name[at]:
+            return False
+    return True

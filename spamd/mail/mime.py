@@ -1,14 +1,15 @@
 """Find the parts of a MIME body in one pass, however deep, unclosed or mislabelled."""
 
-import re
 from collections.abc import Iterator
 
+from cython import long
 from msgspec import Struct
 
 from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical
 from spamd.mail.declaration import Declaration, Readings, read_declarations
-from spamd.mail.headers import CONTENT_FIELDS, essential_fields, header_bounds, skip_mbox_line
+from spamd.mail.headers import CONTENT_FIELDS, find_fields, skip_mbox_line
+from spamd.mail.search import find
 
 ENCODED = frozenset(("base64", "quoted-printable"))
 EMBEDDED = ("message/rfc822", "message/global")
@@ -18,8 +19,7 @@ OVERFLOW = Declaration("text/x-too-many-parts")
 
 _SAMPLED_PARTS = 2000
 _SAMPLED_HEADER_BYTES = 500
-_WINDOW_BYTES = 16 << 10
-_DASHED = re.compile(rb"\n--")  # twice as fast as bytes.find
+_IN_A_DIGEST = [(b"content-type", b"message/rfc822")]
 
 
 class Span(Struct, frozen=True, gc=False):
@@ -65,7 +65,6 @@ class _Walk:
         self._spans: list[Span] = []
         self._open: list[_Multipart] = []
         self._depths: dict[bytes, list[int]] = {}  # where in `_open` each boundary stands
-        self._headers: dict[bytes, Readings] = {}  # padding repeats itself
         self._read_as_whole = False
 
     def run(self) -> list[Span]:
@@ -89,13 +88,11 @@ class _Walk:
         return self._spans
 
     def _read_header(self, at: int, *, in_digest: bool = False) -> None:
-        end, self._start = header_bounds(self._data, at, self._stop)
-        block = self._data[at:end] or (b"Content-Type: message/rfc822" if in_digest else b"")
-        self._budget.spend(4 + len(block) // 50)
-        if block not in self._headers:
-            fields = essential_fields(block, CONTENT_FIELDS)
-            self._headers[block] = read_declarations(fields, self._budget)
-        self._readings = self._headers[block]
+        fields, self._start = find_fields(self._data, CONTENT_FIELDS, at, self._stop)
+        self._budget.spend(4 + (self._start - at) // 50)
+        if in_digest and self._start <= at + 1:  # it has no header
+            fields = _IN_A_DIGEST
+        self._readings = read_declarations(fields, self._budget)
 
     def _enter(self) -> None:
         while self._enter_messages and _is_embedded(self._readings) and not self._budget.is_spent:
@@ -151,12 +148,12 @@ def _sample_encoded(data: bytes, start: int, stop: int, budget: Budget) -> Itera
     while at < stop:
         point = min(at + step, stop - 1)
         delimiter = data.rfind(b"\n--", at, min(point + 3, stop))
-        following = data.find(b"\n--", point + 1, stop)
+        following = find(data, b"\n--", point + 1, stop)
         at = stop if following < 0 else following
         if delimiter >= 0:
             head = data[delimiter : min(delimiter + _SAMPLED_HEADER_BYTES, at)]
-            end, content_start = header_bounds(head, head.find(b"\n", 1) + 1)
-            declared = read_declarations(essential_fields(head[:end], CONTENT_FIELDS), budget)[-1]
+            fields, content_start = find_fields(head, CONTENT_FIELDS, head.find(b"\n", 1) + 1)
+            declared = read_declarations(fields, budget)[-1]
             if declared.encoding in ENCODED:
                 yield Span(declared, delimiter + content_start, at)
 
@@ -167,18 +164,14 @@ def _is_embedded(readings: Readings) -> bool:
     )
 
 
-def _dashed_lines(data: bytes, start: int, stop: int) -> Iterator[tuple[int, bytes, int]]:
-    """The start, text and end of each line that begins with two dashes."""
-    dash = start
-    # Base64 has no dash, and the search for one byte passes an attachment at memory speed.
-    while (dash := data.find(b"-", dash, stop)) >= 0:
-        if not (data.startswith(b"\n--", dash - 1, stop) if dash else data.startswith(b"--")):
-            window = dash + _WINDOW_BYTES
-            found = _DASHED.search(data, max(dash - 1, 0), min(window + 2, stop))
-            if not found:
-                dash = window
-                continue
-            dash = found.start() + 1
-        end = data.find(b"\n", dash, stop) + 1 or stop
-        yield dash, data[dash + 2 : end].rstrip(), end
-        dash = end
+def _dashed_lines(data: bytes, start: long, stop: long) -> Iterator[tuple[int, bytes, int]]:
+    """The start, text and end of each line that begins with two dashes. `start` begins a line."""
+    line: long = start
+    while line < stop:
+        if not data.startswith(b"--", line, stop):
+            line = find(data, b"\n--", line, stop) + 1
+            if not line:
+                return
+        end: long = data.find(b"\n", line, stop) + 1 or stop
+        yield line, data[line + 2 : end].rstrip(), end
+        line = end

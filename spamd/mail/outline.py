@@ -15,7 +15,7 @@ from spamd.mail.budget import Budget
 from spamd.mail.canonical import Canonical, canonical
 from spamd.mail.charsets import decode_words
 from spamd.mail.declaration import Declaration
-from spamd.mail.headers import STANDARD, Field, essential_fields
+from spamd.mail.headers import STANDARD, Field, find_fields
 from spamd.mail.mime import EMBEDDED, ENCODED, EPILOGUE, Span, find_parts
 from spamd.mail.transfer import undo_transfer_encoding
 
@@ -111,7 +111,7 @@ def _all_parts(message: Canonical, budget: Budget) -> list[_Found]:
 
 
 def _subject_in(header: bytes, budget: Budget) -> str:
-    subject = b" ".join(value for _, value in essential_fields(header, [b"subject"]))
+    subject = b" ".join([value for _, value in find_fields(header, (b"subject",))[0]])
     subject = subject[:MAX_FIELD_BYTES]
     return decode_words(subject) if budget.spend(len(subject) // 2) else ""
 

@@ -14,12 +14,12 @@ _PLAIN_PART = Part("text/plain", "", "", "", alternative=0, content=b"")
 def undecoded(raw: bytes) -> Mail:
     """The beginning of the bytes as they are. No decoder or library sees them."""
     data = raw[:_RAW_BYTES].replace(b"\r", b"")
-    names, values, start = split_message(data)
+    written, start = split_message(data)
     fields = [
         (name.lower(), value[:MAX_FIELD_BYTES].decode("ascii", "ignore").replace("=?", "").encode())
-        for name, value in zip(names[:MAX_KEPT_FIELDS], values, strict=False)
+        for name, value in written[:MAX_KEPT_FIELDS]
     ]
-    text = data[start:].decode(errors="replace")
+    text = data[start:].decode(errors="replace").encode()
     subject = dict(fields).get(b"subject", b"").decode()
     own = [field for field in fields if is_senders_own(field[0])]
     return Mail(own, subject, text, link_hosts(text, Budget(steps=0)), [_PLAIN_PART])

@@ -7,6 +7,8 @@ import string
 from collections.abc import Iterator
 from contextlib import suppress
 
+from spamd.mail.search import find
+
 _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _PIECE_BYTES = 1 << 20
@@ -38,7 +40,10 @@ def undo_base64(encoded: bytes) -> bytes:
 def _undo_quoting(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:
     """What is decoded, and what must wait for the next piece."""
     cut = len(piece) if is_last or b"=" not in piece[-2:] else piece.rfind(b"=")
-    return binascii.a2b_qp(_LOOSE_BREAK.sub(b"=\n", piece[:cut])), piece[cut:]
+    whole = piece[:cut]
+    if find(whole, b"= ") >= 0 or find(whole, b"=\t") >= 0:
+        whole = _LOOSE_BREAK.sub(b"=\n", whole)
+    return binascii.a2b_qp(whole), piece[cut:]
 
 
 def _undo_base64(piece: bytes, is_last: bool) -> tuple[bytes, bytes]:

@@ -8,14 +8,15 @@ import csv
 import re
 
 from spamd.mail.charsets import decode_words
-from spamd.mail.headers import field_pattern
 from spamd.mailboxes.names import FolderNames
 
 _THUNDERBIRD_SEPARATOR = re.compile(rb"From (?:- |\r?\n)")
 _MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: ([0-9a-fA-F]{4})", re.MULTILINE)
 _EXPUNGED = 0x0008
 _TAKEOUT_SEPARATOR = re.compile(rb"From \d+@xxx ")
-_GMAIL_LABELS = field_pattern(rb"X-GM-THRID: \d+\r?\nX-Gmail-Labels")
+_GMAIL_LABELS = re.compile(
+    rb"X-GM-THRID: \d+\r?\nX-Gmail-Labels:[ \t]*+(.*+(?>\n[ \t].*+)*+)", re.I
+)
 _EMLX_LENGTH = re.compile(rb"(\d{1,12}) *\r?\n(?=[!-9;-~]+:)")
 
 
@@ -31,7 +32,7 @@ def emlx_bounds(head: bytes) -> tuple[int, int] | None:
 
 
 def gmail_labels(separator: bytes, raw: bytes) -> list[str] | None:
-    found = _TAKEOUT_SEPARATOR.match(separator) and _GMAIL_LABELS.match(b"\n" + raw[:8192])
+    found = _TAKEOUT_SEPARATOR.match(separator) and _GMAIL_LABELS.match(raw, 0, 8192)
     return next(csv.reader([" ".join(decode_words(found[1]).split())])) if found else None
 
 

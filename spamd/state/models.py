@@ -1,7 +1,6 @@
 """Publish a model, and open the published one."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,7 +9,13 @@ from typing import IO
 
 from spamd.classify.corrections_file import MAX_BYTES
 from spamd.classify.model import Model
-from spamd.classify.model_file import FILE_BYTES, ModelError, map_model, write_model
+from spamd.classify.model_file import (
+    FILE_BYTES,
+    ModelError,
+    bytes_for_scoring,
+    map_model,
+    write_model,
+)
 from spamd.config.settings import Settings
 from spamd.state.daemons import daemon_folder
 from spamd.state.files import draft_path, file_in_memory, replacing, sync_folder
@@ -29,7 +34,7 @@ class WithdrawnError(NoModelError):
 
 @dataclass(frozen=True, slots=True)
 class ModelCopy:
-    """A verified model in shared memory, which any process given `file` can map."""
+    """What scoring needs of a model, verified. Any process that is given `file` can map it."""
 
     model: Model
     file: IO[bytes]
@@ -117,11 +122,11 @@ def usable_model(state_dir: str, *, as_fitted: bool = False) -> Model | None:
     return None
 
 
-def load_model(state_dir: str, *, as_fitted: bool = False) -> Model:
-    """With its corrections, unless `as_fitted`."""
+def load_model(state_dir: str, *, as_fitted: bool = False, for_scoring: bool = False) -> Model:
+    """With its corrections, unless `as_fitted`. With `for_scoring` it may lack its counts."""
     with _published(state_dir) as file:
         corrections = b"" if as_fitted else published_corrections(state_dir)
-        return map_model(file.fileno(), corrections=corrections)
+        return map_model(file.fileno(), for_scoring=for_scoring, corrections=corrections)
 
 
 def copy_model(state_dir: str) -> ModelCopy:
@@ -131,10 +136,11 @@ def copy_model(state_dir: str) -> ModelCopy:
             map_model(file.fileno())  # says what is wrong, without copying a file of any size
         copy = file_in_memory("spamd-model")
         try:
-            shutil.copyfileobj(file, copy)
-            copy.flush()
+            os.sendfile(copy.fileno(), file.fileno(), 0, bytes_for_scoring(file.fileno()))
             corrections = published_corrections(state_dir)
-            model = map_model(copy.fileno(), corrections=corrections, in_place=True)
+            model = map_model(
+                copy.fileno(), for_scoring=True, corrections=corrections, in_place=True
+            )
             return ModelCopy(model, copy, os.fstat(file.fileno()).st_mtime)
         except BaseException:
             copy.close()

@@ -77,7 +77,7 @@ class Corrector:
         if self._can_correct(model):
             corrections, _ = self._safe_corrections(model, lessons[:_MAX_LESSONS])
             if corrections:
-                model.table.weights[corrections.slots] += corrections.changes
+                corrections.apply(model.table.weights)
 
     def rescore(self) -> bool:
         """Score the mail whose grace period has ended. It may be of a wave that was reported."""
@@ -94,7 +94,7 @@ class Corrector:
         return True
 
     def _can_correct(self, model: Model) -> bool:
-        """Only `weighted` has a scale, and only with the features that are stored today."""
+        """Only `weighted` has a scale, and only with the features that are computed today."""
         return model.summary.scale is not None and model.summary.recipe == self.fitter.recipe
 
     def _safe_corrections(
@@ -141,4 +141,4 @@ class Corrector:
         return False
 
     def _features(self, labels: Sequence[Label]) -> list[Extract]:
-        return sorted(self.fitter.features(learnt_from(labels)), key=lambda each: each.number)
+        return list(self.fitter.features(learnt_from(labels)))

@@ -2,16 +2,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain
+from contextlib import contextmanager
 from typing import TypeVar
 
 from msgspec.structs import asdict
-from zstandard import ZstdError
 
-from spamd.classify.batches import batches
 from spamd.classify.examples import Extract
-from spamd.classify.learner import Learner, extracts
+from spamd.classify.learner import Learner, extract
 from spamd.classify.model import Model, Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.recipe import Recipe
@@ -20,10 +17,9 @@ from spamd.config.settings import Settings
 from spamd.config.training import Training
 from spamd.mail.message import read_outline
 from spamd.mailboxes.paths import OnSkip, Skip
-from spamd.parallel.tasks import in_parallel
+from spamd.parallel.tasks import in_groups, in_parallel
 from spamd.state.files import named_in_errors
 from spamd.training.progress import Progress
-from spamd.training.store.features import pack_features, recipe_key, unpack_features
 from spamd.training.store.fits import FitLabel
 from spamd.training.store.samples import unpack
 from spamd.training.store.session import Store
@@ -31,7 +27,6 @@ from spamd.training.store.session import Store
 Result = TypeVar("Result")
 _Stored = tuple[int, bytes]
 """The number of a label, and its sample as it is stored."""
-_FEATURES_A_WRITE = 2000
 
 
 def recipe_for(training: Training) -> Recipe:
@@ -55,35 +50,8 @@ class Fitter:
         self.recipe = recipe_for(settings.training)
 
     def features(self, labels: Sequence[FitLabel]) -> Iterator[Extract]:
-        """Numbered as the labels are. Those that are not stored yet are computed, and come last."""
-        store, key = self._store, recipe_key(self.recipe)
-        missing = []
-        for number, label in enumerate(labels):
-            extract = None
-            with suppress(ZstdError):
-                packed = store.features.get(label.sample, key)
-                extract = unpack_features(packed, label, number) if packed else None
-            if extract:
-                yield extract
-            else:
-                missing.append(number)
-
-        def computed(samples: Iterable[Sample]) -> Iterator[tuple[Extract, bytes]]:
-            return ((each, pack_features(each)) for each in extracts(samples, self.recipe))
-
-        unwritten = []
-        for extract, packed in self._over(labels, missing, computed):
-            unwritten.append((labels[extract.number].sample, packed))
-            if len(unwritten) == _FEATURES_A_WRITE:
-                self._keep(unwritten, key)
-            yield extract
-        self._keep(unwritten, key)
-
-    def _keep(self, features: list[tuple[bytes, bytes]], key: bytes) -> None:
-        if features and not self._store.dry_run:
-            with self._store.writing():
-                self._store.features.put(features, key)
-        features.clear()
+        """Numbered as the labels are. Computing them is as fast as unpacking them would be."""
+        return self._over(labels, lambda sample: extract(sample, self.recipe))
 
     @contextmanager
     def prepared(
@@ -108,42 +76,36 @@ class Fitter:
             yield fit
 
     def probabilities(self, model: Model, labels: Sequence[FitLabel]) -> dict[bytes, float]:
-        def scored(samples: Iterable[Sample]) -> Iterator[tuple[bytes, float]]:
-            for batch in batches(samples, lambda sample: len(sample.mail.text)):
-                scores = log_odds(model, [sample.mail for sample in batch])
-                for sample, score in zip(batch, scores, strict=True):
-                    yield labels[sample.number].sample, probability_of(score)
+        def scored(sample: Sample) -> tuple[bytes, float]:
+            return labels[sample.number].sample, probability_of(log_odds(model, sample.mail))
 
-        return dict(self._over(labels, range(len(labels)), scored))
+        return dict(self._over(labels, scored))
 
     def _over(
-        self,
-        labels: Sequence[FitLabel],
-        numbers: Iterable[int],
-        work: Callable[[Iterable[Sample]], Iterable[Result]],
+        self, labels: Sequence[FitLabel], work: Callable[[Sample], Result]
     ) -> Iterator[Result]:
         """Reads the samples, and does the work on them, on all cores."""
 
-        def do(batch: list[_Stored]) -> tuple[list[Result], list[tuple[bytes, str]]]:
-            try:
-                return list(work(_sample(labels, *each) for each in batch)), []
-            except Exception as error:  # one sample's fault must not stop every run
-                if len(batch) == 1:
-                    return [], [(labels[batch[0][0]].sample, type(error).__name__)]
-            results, faults = zip(*(do([each]) for each in batch), strict=True)
-            return list(chain(*results)), list(chain(*faults))
+        def do(group: list[_Stored]) -> tuple[list[Result], list[tuple[bytes, str]]]:
+            results, faults = [], []
+            for number, packed in group:
+                try:
+                    results.append(work(_sample(labels, number, packed)))
+                except Exception as error:  # one sample's fault must not stop every run
+                    faults.append((labels[number].sample, type(error).__name__))
+            return results, faults
 
-        stored = ((n, self._store.samples.packed(labels[n].sample)) for n in numbers)
-        for results, faults in in_parallel(do, batches(stored, lambda each: len(each[1]))):
+        stored = enumerate(self._store.samples.packed(each.sample) for each in labels)
+        for results, faults in in_parallel(do, in_groups(stored, lambda each: len(each[1]))):
             for sample, fault in faults:
                 self._on_skip(Skip(self._store.name_of(sample), f"{fault} while reading it"))
             yield from results
 
 
 def _counting(found: Iterable[Extract], advance: Callable[[float], None]) -> Iterator[Extract]:
-    for extract in found:
+    for each in found:
         advance(1)
-        yield extract
+        yield each
 
 
 def _sample(labels: Sequence[FitLabel], number: int, packed: bytes) -> Sample:

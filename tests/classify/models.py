@@ -2,24 +2,24 @@
 
 import tempfile
 
-from spamd.classify.learner import Learner, extracts
+from spamd.classify.learner import Learner, extract
 from spamd.classify.model import Sample
 from spamd.classify.odds import probability_of
 from spamd.classify.scoring import log_odds
 from spamd.config.training import NaiveBayes, Training
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 from spamd.training.fitting import recipe_for
 
 
 def samples(spam, ham):
     labelled = [(True, raw) for raw in spam] + [(False, raw) for raw in ham]
     labelled.sort(key=lambda pair: pair[1][::-1])
-    return [Sample(is_spam, parse_mails([raw])[0]) for is_spam, raw in labelled]
+    return [Sample(is_spam, parse_mail(raw)) for is_spam, raw in labelled]
 
 
 def fitted(learnt, recipe):
     with tempfile.TemporaryFile() as scratch:
-        return Learner(extracts(learnt, recipe), recipe, scratch).fit()
+        return Learner((extract(each, recipe) for each in learnt), recipe, scratch).fit()
 
 
 def textbook(spam, ham, **settings):
@@ -38,7 +38,7 @@ def with_body(text):
 
 
 def score(model, raw):
-    return log_odds(model, parse_mails([raw]))[0]
+    return log_odds(model, parse_mail(raw))
 
 
 def probability(model, text):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from bench import evasion
 from bench.modern import modern_mail
-from spamd.classify.explanation import explain
+from spamd.classify.explanation import explain, strongest_rows
 from spamd.demo.examples import example_mail
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 from tests.classify.models import default, score, textbook, with_body
 from tests.site import HAM, SPAM
 
@@ -25,7 +25,7 @@ def model():
 
 
 def parts(model, raw):
-    explanation = explain(model, parse_mails([raw])[0])
+    explanation = explain(model, parse_mail(raw))
     assert explanation.log_odds == score(model, raw)
     assert sum(part.log_odds for part in explanation.parts) == pytest.approx(
         explanation.log_odds, abs=1e-5
@@ -41,12 +41,12 @@ def test_the_parts_add_up(model, raw, subject, text, noise):
 
 
 def test_they_do_so_for_long_mail_and_for_every_reading(model):
-    assert "the rest of the text" in parts(model, b"\n" + random.Random(0).randbytes(90_000))
+    assert "the rest of the text" in parts(model, b"\n" + random.Random(0).randbytes(150_000))
     parts(model, modern_mail(1, 0))
     chance = random.Random(0)
     padding = evasion.ham_text(example_mail("ham", range(50)), chance)
     padded = evasion.VISIBLE["Visible ham after"](evasion.read_letter(SPAM), padding, chance)
-    assert explain(model, parse_mails([padded])[0]).reading == "passage"
+    assert explain(model, parse_mail(padded)).reading == "passage"
     assert parts(model, padded)["caution with high scores"].log_odds < 0
 
 
@@ -64,7 +64,7 @@ def test_parts_are_words_headers_and_domains_with_their_counts(model):
 
 
 def test_phrases_are_sentences_fields_and_domains(model):
-    explanation = explain(model, parse_mails([SPAM])[0])
+    explanation = explain(model, parse_mail(SPAM))
     found = {phrase.text: phrase for phrase in explanation.phrases}
     for text, group in (
         ("No ticket needed, 100% guaranteed payout!", "text"),
@@ -72,6 +72,23 @@ def test_phrases_are_sentences_fields_and_domains(model):
     ):
         assert (found[text].group, found[text].strongest.ham) == (group, 0)
         assert found[text].log_odds > 0
+
+
+@pytest.mark.parametrize("raw", [HAM, SPAM, b"", modern_mail(1)], ids=len)
+def test_a_report_has_the_strongest_phrases_of_the_explanation(model, raw):
+    mail = parse_mail(raw)
+    rows, phrases = strongest_rows(model, mail, 5), explain(model, mail).strongest(5)
+    assert [(each.group, each.text, pytest.approx(each.log_odds)) for each in rows] == [
+        (each.group, each.text, each.log_odds) for each in phrases
+    ]
+
+
+def test_sentences_end_at_stops_and_blank_lines_in_any_script(model):
+    text = "One two. Three\n\nfour\nfive 明天下午，请准时。" + "票" * 60
+    phrases = explain(model, parse_mail(f"Subject: Hi\n\n{text}".encode())).phrases
+    assert {each.text for each in phrases if each.group == "text"} == {
+        *("Hi", "One two.", "Three", "four five 明天下午，", "请准时。", "票" * 48, "票" * 12)
+    }
 
 
 def test_a_missing_sender_is_counted_only_where_it_was_missing(model):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.classify.folding import folded
+from spamd.classify.folding import folded_offsets
+from spamd.classify.folding import folded_text as folded
 
 
 @pytest.mark.parametrize(
@@ -42,4 +43,12 @@ TEXT = st.text(st.characters(min_codepoint=1, codec="utf-8"))
 
 @given(TEXT, TEXT)
 def test_a_letter_does_not_depend_on_its_neighbours(one, other):
-    assert folded(one + other) == folded(one) + folded(other)
+    apart = "".join(folded(f"|{each}|")[1:-1] for each in (one, other))
+    assert folded(one + other).split() == apart.split()
+
+
+@given(st.lists(TEXT, max_size=4))
+def test_offsets_lead_to_the_same_places_in_the_folded_text(pieces):
+    beginnings = ["".join(pieces[:count]) for count in range(len(pieces) + 1)]
+    offsets = folded_offsets(beginnings[-1].encode(), [len(each.encode()) for each in beginnings])
+    assert offsets == [len(folded(each).encode()) for each in beginnings]

@@ -11,8 +11,8 @@ from spamd.classify.measures import (
     most_errors_within,
     one_minus_auc,
     one_minus_auc_interval,
+    probabilities_of,
 )
-from spamd.classify.odds import probabilities_of
 from spamd.classify.readings import PASSAGE
 from spamd.config.settings import Thresholds
 from spamd.evaluation.findings import advice, calibration_bins, outcome, tag_advice

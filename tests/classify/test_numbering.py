@@ -1,4 +1,5 @@
-import numpy as np
+from array import array
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,6 @@ from spamd.classify.table import SLOTS
 @given(st.lists(st.lists(st.integers(0, 20) | st.just(SLOTS - 1)), max_size=5))
 def test_each_slot_has_one_number_that_leads_back_to_it(messages):
     numbering = Numbering()
-    numbers = [numbering.numbers(np.array(slots, np.uint32)) for slots in messages]
-    assert [numbering.slots[each].tolist() for each in numbers] == messages
+    numbers = [numbering.numbers(array("I", slots)) for slots in messages]
+    assert [[numbering.slots[n] for n in each] for each in numbers] == messages
     assert len(numbering.slots) == len(set().union(*messages))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.classify.passages import BLOCK_GRAMS, worst_passage, worst_passages
+from spamd.classify.passages import BLOCK_GRAMS, worst_passage
 
 WEIGHTS = np.random.default_rng(0).normal(size=300).astype(np.float32)
 
@@ -19,10 +19,10 @@ def plainly(slots):
     return max(WEIGHTS[own].sum() / (len(own) + 100) ** 0.5 for own in counted)
 
 
-@given(st.lists(st.integers(1, 1500) | st.sampled_from([200, 600, 601]), min_size=1, max_size=5))
-def test_each_text_of_a_batch_gets_its_own_worst_passage(lengths):
-    texts = list(map(text, lengths))
-    found = worst_passages(np.concatenate(texts), np.cumsum([0, *lengths]), WEIGHTS.take)
-    assert found.scores == pytest.approx(list(map(plainly, texts)), abs=1e-4)
-    places, scale = worst_passage(texts[0], WEIGHTS.take)
-    assert WEIGHTS[texts[0][places]].sum() * scale == pytest.approx(found.scores[0], abs=1e-4)
+@given(st.integers(1, 1500) | st.sampled_from([200, 600, 601]))
+def test_the_worst_passage_is_found_with_its_place(length):
+    slots = text(length)
+    found = worst_passage(slots.data, WEIGHTS.data)
+    assert found.score == pytest.approx(plainly(slots), abs=1e-4)
+    total = sum(WEIGHTS[np.unique(slots[block])].sum() for block in found.blocks())
+    assert total * found.scale == pytest.approx(found.score, abs=1e-4)

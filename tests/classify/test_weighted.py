@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 
 from bench import evasion
 from spamd.classify.explanation import explain
-from spamd.classify.features import MAX_GRAMS, weighted_features
+from spamd.classify.features import MAX_GRAMS, features_of
 from spamd.classify.identity import organisation_of
 from spamd.classify.odds import log_odds_of
 from spamd.classify.recipe import FEATURE_VERSION
-from spamd.classify.scoring import log_odds
 from spamd.classify.table import IDENTITY, TEXT, WORDS
 from spamd.classify.words import word_slots
 from spamd.demo.examples import example_mail
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 from tests.classify.models import default, score, with_body
 from tests.site import HAM, SPAM
 
@@ -28,7 +27,7 @@ def model():
 
 
 def slots(model, raw):
-    return set(weighted_features(parse_mails([raw]), model.summary.recipe).slots.tolist())
+    return set().union(*features_of(parse_mail(raw), model.summary.recipe).groups)
 
 
 def test_features_change_only_with_their_version(model):
@@ -56,17 +55,13 @@ def test_unseen_mail_is_told_apart(model):
         st.sampled_from([HAM, SPAM, b"", b"a:", b"\n \xff "]) | st.binary(), min_size=1, max_size=8
     )
 )
-def test_a_score_does_not_depend_on_the_batch(model, raws):
-    assert log_odds(model, parse_mails(raws)) == [score(model, raw) for raw in raws]
+def test_a_score_does_not_depend_on_the_mail_before_it(model, raws):
+    assert [score(model, raw) for raw in raws] == [score(model, raw) for raw in raws[::-1]][::-1]
 
 
-def test_a_long_text_is_sampled_wherever_it_stands_in_the_batch(model):
+def test_a_long_text_is_sampled(model):
     long = b"\n" + random.Random(0).randbytes(50_000)
-    features = weighted_features(parse_mails([HAM, long, SPAM]), model.summary.recipe)
-    assert [set(own.tolist()) for own, _ in features.each()] == [
-        slots(model, raw) for raw in (HAM, long, SPAM)
-    ]
-    assert features.sizes.max() == MAX_GRAMS
+    assert len([slot for slot in slots(model, long) if slot in TEXT]) == MAX_GRAMS
 
 
 def test_repeated_padding_around_the_text_pushes_none_of_it_out(model):
@@ -119,7 +114,7 @@ def test_prior_is_even_whatever_the_sizes_of_the_folders():
 
 def test_whole_words_are_counted_once_a_message():
     model = default([b"\nprize prize", b"\na prize"], [b"\nno prize", b"\nagenda"])
-    (slot,) = word_slots(parse_mails([b"\nPrize"])[0], model.summary.recipe, WORDS, repeats=True)
+    (slot,) = word_slots(b"prize", WORDS)
     assert (model.table.spam[slot], model.table.ham[slot]) == (2, 1)
 
 
@@ -149,7 +144,7 @@ def test_only_the_topmost_results_of_the_named_server_count():
 
 
 def reading(model, raw):
-    return explain(model, parse_mails([raw])[0]).reading
+    return explain(model, parse_mail(raw)).reading
 
 
 @pytest.mark.parametrize("title", evasion.PADDINGS)

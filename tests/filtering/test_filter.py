@@ -1,4 +1,3 @@
-import dataclasses
 import math
 
 import pytest
@@ -17,9 +16,9 @@ from spamd.filtering import filter as filtering
 from spamd.filtering.filter import GTUBE, Filter
 from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import Action
-from spamd.mail import markup
+from spamd.mail import message
 from spamd.state.models import load_model
-from tests.site import HAM, MISSED_SPAM, SPAM
+from tests.site import HAM, MISSED_SPAM, SPAM, spoilt
 
 
 @pytest.fixture
@@ -28,8 +27,8 @@ def model(trained_state):
 
 
 def decide(model, *raws, login="", **settings):
-    batch = [Submission(raw, Envelope(login=login)) for raw in raws]
-    return Filter(Settings(**settings), model).decide(batch)
+    mail_filter = Filter(Settings(**settings), model)
+    return [mail_filter.decide(Submission(raw, Envelope(login=login))) for raw in raws]
 
 
 def test_by_default_nothing_is_refused(model):
@@ -59,11 +58,9 @@ def test_quarantine_takes_the_place_of_refusal(model):
 
 
 def test_exemption_is_per_message_and_can_be_switched_off(model):
-    batch = [Submission(SPAM, Envelope(login="someone")), Submission(SPAM, Envelope())]
-    assert [verdict.name for verdict in Filter(Settings(), model).decide(batch)] == [
-        "unscored",
-        "spam",
-    ]
+    mail_filter = Filter(Settings(), model)
+    submissions = [Submission(SPAM, Envelope(login="someone")), Submission(SPAM, Envelope())]
+    assert [mail_filter.decide(each).name for each in submissions] == ["unscored", "spam"]
     assert (
         decide(model, SPAM, login="someone", exempt=Exempt(authenticated=False))[0].name == "spam"
     )
@@ -89,10 +86,10 @@ def raising(*_):
 
 
 @pytest.mark.parametrize(("fault", "partial"), [(raising, "error"), (endless, "timeout")])
-def test_a_message_that_cannot_be_read_is_still_scored_and_spares_its_batch(
+def test_a_message_that_cannot_be_read_is_still_scored_and_spares_the_next(
     model, monkeypatch, caplog, fault, partial
 ):
-    monkeypatch.setattr(markup, "read_page", fault)
+    monkeypatch.setattr(message, "read_page", fault)
     verdicts = decide(model, HAM, IN_HTML, SPAM, scan=Scan(timeout=0.1, on_fault="tempfail"))
     assert [(each.name, each.partial) for each in verdicts] == [
         ("ham", None),
@@ -103,16 +100,22 @@ def test_a_message_that_cannot_be_read_is_still_scored_and_spares_its_batch(
     assert "private" not in caplog.text
 
 
+def test_each_attempt_is_announced_so_that_a_worker_is_not_taken_for_hung(model, monkeypatch):
+    attempts = []
+    monkeypatch.setattr(message, "read_page", raising)
+    Filter(Settings(), model).decide(Submission(IN_HTML, Envelope()), lambda: attempts.append(1))
+    assert len(attempts) == 2
+
+
 @pytest.mark.parametrize(("on_fault", "reply"), [("accept", ""), ("tempfail", "451")])
 def test_a_score_that_is_no_number_is_a_fault(model, on_fault, reply):
-    table = dataclasses.replace(model.table, weights=model.table.weights * math.nan)
-    (verdict,) = decide(dataclasses.replace(model, table=table), HAM, scan=Scan(on_fault=on_fault))
+    (verdict,) = decide(spoilt(model), HAM, scan=Scan(on_fault=on_fault))
     assert (verdict.name, verdict.reason, verdict.reply[:3]) == ("unscored", "error", reply)
 
 
 @pytest.mark.parametrize(("login", "action"), [("", Action.REFUSE), ("someone", Action.ACCEPT)])
 def test_the_gtube_is_spam_from_anybody_and_refused_unless_exempt(model, login, action):
-    (verdict,) = decide(model, HAM + GTUBE.encode(), login=login, thresholds=Thresholds(0.9, 0.9))
+    (verdict,) = decide(model, HAM + GTUBE, login=login, thresholds=Thresholds(0.9, 0.9))
     assert (verdict.is_spam, verdict.action) == (True, action)
 
 
@@ -146,7 +149,7 @@ REPORTING = Training(
 )
 def test_mail_to_a_report_address_is_tagged_and_never_refused(model, recipients, is_refused):
     settings = Settings(thresholds=Thresholds(0.9, 0.9), training=REPORTING)
-    (verdict,) = Filter(settings, model).decide([Submission(SPAM, Envelope(recipients=recipients))])
+    verdict = Filter(settings, model).decide(Submission(SPAM, Envelope(recipients=recipients)))
     assert verdict.action == (Action.REFUSE if is_refused else Action.ACCEPT)
     assert dict(verdict.add_headers)["X-Spam-Verdict"].startswith("spam")
 
@@ -165,7 +168,7 @@ def test_mail_to_a_report_address_is_tagged_and_never_refused(model, recipients,
 )
 def test_what_is_collected(model, raw, envelope, is_collected):
     collecting = Filter(Settings(exempt=Exempt(False), training=REPORTING), model)
-    (verdict,) = collecting.decide([Submission(raw, envelope)])
+    verdict = collecting.decide(Submission(raw, envelope))
     assert collecting.policy.is_collected(envelope, verdict) == is_collected
     assert not Filter(Settings(), model).policy.is_collected(envelope, verdict)
 
@@ -186,7 +189,7 @@ def test_what_is_collected(model, raw, envelope, is_collected):
 )
 def test_a_listener_that_cannot_reject_tags(model, listener, settings, action):
     mail_filter = Filter(Settings(thresholds=Thresholds(0.9, 0.9), **settings), model)
-    (verdict,) = mail_filter.decide([Submission(SPAM, Envelope(), listener=listener)])
+    verdict = mail_filter.decide(Submission(SPAM, Envelope(), listener=listener))
     assert (verdict.action, verdict.is_spam) == (action, True)
     assert ("X-Spam-Flag" in verdict.remove_headers) == (listener == "spamc")
 
@@ -194,7 +197,7 @@ def test_a_listener_that_cannot_reject_tags(model, listener, settings, action):
 @pytest.mark.parametrize("tag", [0, 0.01, 0.5, 0.95, 1])
 def test_points_rise_with_the_probability_and_reach_five_at_the_tag(model, tag, monkeypatch):
     scores = sorted([-1e6, -40, 40, 1e6, *(n / 50 for n in range(-400, 400))])
-    monkeypatch.setattr(filtering, "log_odds", lambda *_: scores)
+    monkeypatch.setattr(filtering, "log_odds", lambda *_, left=scores[::-1]: left.pop())
     verdicts = decide(model, *[b""] * len(scores), thresholds=Thresholds(tag))
     points = [float(f"{verdict.points:.1f}") for verdict in verdicts]
     assert points == sorted(points)

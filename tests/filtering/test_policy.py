@@ -27,7 +27,7 @@ exempt:
 training:
   authserv_id: MX.example.org
 """
-TEST_MAIL = f"Subject: a test\n\n{GTUBE}\n".encode()
+TEST_MAIL = b"Subject: a test\n\n%s\n" % GTUBE
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def decide(folder, trained_state):
         (folder / "spamd.yaml").write_text(rules)
         model = load_model(str(trained_state)) if has_model else None
         submission = Submission(raw, replace(ENVELOPE, **envelope), listener=listener)
-        (verdict,) = Filter(load_settings(folder / "spamd.yaml"), model).decide([submission])
+        verdict = Filter(load_settings(folder / "spamd.yaml"), model).decide(submission)
         return verdict.reason or verdict.name
 
     return run
@@ -130,8 +130,8 @@ def test_only_the_sites_own_topmost_results_vouch_for_a_sender(decide, author, r
 
 
 def test_gtube_is_spam_with_no_model_from_anybody_and_in_base64(decide):
-    encoded = b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(GTUBE.encode())
-    assert decide(HAM + GTUBE.encode(), "") == decide(encoded, "") == "spam"
+    encoded = b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(GTUBE)
+    assert decide(HAM + GTUBE, "") == decide(encoded, "") == "spam"
     assert decide(TEST_MAIL, "", has_model=False) == decide(TEST_MAIL, "", is_local=True) == "spam"
     assert decide(TEST_MAIL) == "reject"
     assert decide(TEST_MAIL, recipients=("sales@example.org",)) == "spam"

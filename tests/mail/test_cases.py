@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 
 CASES = Path(__file__).with_name("cases")
 
@@ -17,21 +17,21 @@ def cases(kind):
 
 @pytest.mark.parametrize(("path", "phrase"), cases("text"))
 def test_the_text_that_a_reader_sees_is_read(path, phrase):
-    (mail,) = parse_mails([path.read_bytes()])
+    mail = parse_mail(path.read_bytes())
     assert phrase in " ".join(f"{mail.subject} {mail.text}".split())
 
 
 @pytest.mark.parametrize(("path", "host"), cases("links"))
 def test_the_host_that_a_click_reaches_is_found(path, host):
-    assert host in parse_mails([path.read_bytes()])[0].link_hosts
+    assert host in parse_mail(path.read_bytes()).link_hosts
 
 
 def test_the_lines_of_an_svg_are_read_apart():
     image = b"<svg><text>Verify</text><text><![CDATA[your password]]></text></svg>"
-    (mail,) = parse_mails([b"Content-Type: image/svg+xml\n\n" + image])
+    mail = parse_mail(b"Content-Type: image/svg+xml\n\n" + image)
     assert mail.text.split() == ["Verify", "your", "password"]
 
 
 def test_the_target_of_an_amp_link_is_found():
-    (mail,) = parse_mails([b"\nhttps://viewer.example/amp/s/prize.example.com/x"])
+    mail = parse_mail(b"\nhttps://viewer.example/amp/s/prize.example.com/x")
     assert mail.link_hosts == ["viewer.example", "prize.example.com"]

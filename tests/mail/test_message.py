@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bench.hostile import HOSTILE, MARKER
 from spamd.mail import transfer
-from spamd.mail.message import parse_mails
+from spamd.mail.message import parse_mail
 from spamd.mail.outline import MAX_TEXT_BYTES
 
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
@@ -18,7 +18,7 @@ ENCODED = b"Content-Transfer-Encoding: base64\n\naGlkZGVuIHRleHQ=\n"
 
 
 def parse(raw):
-    return parse_mails([raw])[0]
+    return parse_mail(raw)
 
 
 def text(raw):
@@ -217,17 +217,17 @@ def test_padding_cannot_hide_text_or_pass_the_caps(name):
     ("name", "is_spent"), [("270,000 parameters", True), ("1 MB of shortest tags", False)]
 )
 def test_the_budget_is_spent_only_by_costly_structure(name, is_spent):
-    assert parse(HOSTILE[name]()).budget.is_spent == is_spent
+    assert parse(HOSTILE[name]()).is_over_budget == is_spent
 
 
 def test_real_mail_is_within_the_budget(corpora):
     paths = list(corpora.glob("modern-*/*/*"))
     assert len(paths) > 2000
-    assert not [path for path in paths if parse(path.read_bytes()).budget.is_spent]
+    assert not [path for path in paths if parse(path.read_bytes()).is_over_budget]
 
 
 def test_mail_over_the_scan_limit_is_read_from_its_beginning():
-    (mail,) = parse_mails([b"Subject: big\n\nbeginning " + b"x" * 2000 + b" end"], scan_limit=1000)
+    mail = parse_mail(b"Subject: big\n\nbeginning " + b"x" * 2000 + b" end", scan_limit=1000)
     assert (mail.subject, mail.text[:9], len(mail.text)) == ("big", "beginning", 1000)
 
 

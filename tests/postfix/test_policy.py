@@ -63,9 +63,7 @@ def test_no_smtp_client_passes_for_sendmail(postfix, port, address, source_port)
 def test_the_subject_of_spam_is_tagged_once(postfix, port):
     with postfix.connect(port) as client:
         for header, expected in SUBJECTS.items():
-            delivered = postfix.deliver(
-                b"From: a@example.net\n%s\n%s\n" % (header, GTUBE.encode()), client
-            )
+            delivered = postfix.deliver(b"From: a@example.net\n%s\n%s\n" % (header, GTUBE), client)
             assert re.findall(rb"(?mi)^subject: (.*(?:\n\t.*)*)", delivered) == [expected]
         assert b"[Junk?]" not in postfix.deliver(HAM, client)
 

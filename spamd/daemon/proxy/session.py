@@ -16,7 +16,7 @@ from spamd.daemon.proxy.next_hop import IDENT, NextHopError
 from spamd.daemon.proxy.relay import Relay
 from spamd.daemon.proxy.spares import Spares
 from spamd.daemon.proxy.upload import Upload
-from spamd.daemon.scoring_queue import ScoringQueue
+from spamd.daemon.scorer import Scorer
 from spamd.daemon.session import Session
 from spamd.filtering.filter import fault_place
 from spamd.filtering.submission import Envelope, Submission
@@ -66,8 +66,8 @@ class ProxySession(Session, SMTP):
     command_size_limit = MAX_COMMAND_BYTES
     command_size_limits = defaultdict(lambda: MAX_COMMAND_BYTES)  # noqa: RUF012 - as in aiosmtpd
 
-    def __init__(self, queue: ScoringQueue, occupancy: Occupancy, peer: tuple[str, int] | None):
-        Session.__init__(self, queue, occupancy, peer)
+    def __init__(self, scorer: Scorer, occupancy: Occupancy, peer: tuple[str, int] | None):
+        Session.__init__(self, scorer, occupancy, peer)
         SMTP.__init__(
             self,
             self,
@@ -228,7 +228,7 @@ class ProxySession(Session, SMTP):
         raw = await upload.beginning(bytes_needed(self.settings.scan.limit_bytes))
         await upload.skip_rest()
         submission = Submission(raw, Envelope(), listener=self.listener)
-        verdict, seconds = await self._queue.verdict_for(submission)
+        verdict, seconds = self._scorer.verdict_for(submission)
         log_message(submission, verdict, seconds, {"action": "probe"})
         self._reset()
         await self.push(f"250 2.0.0 {verdict.summary}")
@@ -241,7 +241,7 @@ class ProxySession(Session, SMTP):
             self._warn(f"a header block is over the limit of {max_bytes:,} bytes; answering 451")
             return own_reply("451 4.3.4 The header of the message is too long")
         submission = Submission(raw, self._filter_envelope(), listener=self.listener)
-        verdict, seconds = await self._queue.verdict_for(submission)
+        verdict, seconds = self._scorer.verdict_for(submission)
         reply = None
         try:
             if verdict.action is Action.REFUSE:
@@ -257,7 +257,7 @@ class ProxySession(Session, SMTP):
             outcome = {**action_of(verdict), "reply": reply.last_line if reply else "none"}
             log_message(submission, verdict, seconds, outcome)
         if reply.is_success:  # what nobody gets, nobody can report
-            self._queue.collect(submission, verdict)
+            self._scorer.collect(submission, verdict)
         return reply
 
     def _filter_envelope(self) -> Envelope:

@@ -26,7 +26,7 @@ def session_writes(flags: int, raw: bytes, envelope: Envelope) -> list[bytes]:
     login = b"{auth_authen}\0%s\0" % envelope.login.encode() if envelope.login else b""
     client = f"{envelope.client_name}\0004\1\1{envelope.client_address}\0".encode()
     raw = raw.replace(b"\r\n", b"\n")
-    names, values, body_start = split_message(raw)
+    fields, body_start = split_message(raw)
     body = raw[body_start:]
     body = body.replace(b"\n", b"\r\n")
     space = b" " if flags & wire.LEADING_SPACE else b""
@@ -36,10 +36,7 @@ def session_writes(flags: int, raw: bytes, envelope: Envelope) -> list[bytes]:
         (wire.MAIL, login, f"<{envelope.sender}>\0".encode()),
         *[(wire.RCPT, b"", f"<{address}>\0".encode()) for address in envelope.recipients],
         (wire.DATA, queue_id, b""),
-        *[
-            (wire.HEADER, queue_id, b"%s\0%s%s\0" % (name, space, value))
-            for name, value in zip(names, values, strict=True)
-        ],
+        *[(wire.HEADER, queue_id, b"%s\0%s%s\0" % (name, space, value)) for name, value in fields],
         (wire.END_OF_HEADERS, queue_id, b""),
         *[
             (wire.BODY, queue_id, body[start : start + _CHUNK_BYTES])

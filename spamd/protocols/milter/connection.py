@@ -66,6 +66,10 @@ class MilterConnection:
         return self._handlers is _HANDLERS
 
     @property
+    def has_unread(self) -> bool:
+        return bool(self._buffer)
+
+    @property
     def held_bytes(self) -> int:
         message = self._transaction.held_bytes if self._transaction else 0
         return message + len(self._buffer) + sum(map(len, self._macros.values()))

@@ -1,10 +1,9 @@
 """A message to and from its form after DATA, in blocks that may be cut anywhere."""
 
-import numpy as np
+from spamd.mail.search import count_pairs, find
 
 _END = b"\r\n.\r\n"
 _BEGINNINGS_OF_END = tuple(_END[:size] for size in range(len(_END) - 1, 0, -1))
-_SHORT_BYTES = 32 << 10
 
 
 class DataReader:
@@ -33,9 +32,9 @@ class DataReader:
         block = (b"\r\n".join(block.split(b"\r\n.")) if has_dot else block)[self._to_skip :]
         self._to_skip = 0
         # Without its own CR, a line that ends in a stray one would pass for an ordinary line.
-        # Replacing one byte twice is several times faster than replacing two once.
         bare = block.replace(b"\r", b"")
-        is_regular = not self._after_cr and bare.replace(b"\n", b"\r\n") == block
+        lines = count_pairs(block, b"\r\n")
+        is_regular = not self._after_cr and lines == len(block) - len(bare) == bare.count(b"\n")
         self._after_cr = block.endswith(b"\r")
         return bare if is_regular else block
 
@@ -66,7 +65,4 @@ def _on_the_wire(text: bytes) -> bytes:
 
 
 def _has_leading_dot(text: bytes) -> bool:
-    if len(text) < _SHORT_BYTES:
-        return text.find(b"\n.") >= 0
-    octets = np.frombuffer(text, np.uint8)  # ten times faster than that search
-    return bool(((octets[:-1] == ord("\n")) & (octets[1:] == ord("."))).any())
+    return find(text, b"\n.") >= 0

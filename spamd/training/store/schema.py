@@ -98,11 +98,6 @@ CREATE TABLE acts (
     user, time, is_spam, how, set_aside, is_disputed,
     PRIMARY KEY (sample, user)
 ) WITHOUT ROWID;
-CREATE TABLE features (
-    sample BLOB PRIMARY KEY REFERENCES samples ON DELETE CASCADE,
-    recipe BLOB NOT NULL,
-    features BLOB NOT NULL
-);
 CREATE TABLE stale (sender INTEGER PRIMARY KEY);
 ALTER TABLE samples ADD COLUMN rescored REAL;
 ALTER TABLE samples ADD COLUMN is_like_earlier INTEGER;
@@ -122,9 +117,6 @@ CREATE TRIGGER sample_deleted AFTER DELETE ON samples BEGIN
 END;
 CREATE TRIGGER sample_rescored AFTER UPDATE OF rescored ON samples BEGIN
     INSERT OR IGNORE INTO stale VALUES (new.sender);
-END;
-CREATE TRIGGER outline_replaced AFTER UPDATE ON outlines BEGIN
-    DELETE FROM features WHERE sample = new.sample;
 END;
 
 CREATE TEMPORARY TABLE seen AS SELECT observations.*, role,

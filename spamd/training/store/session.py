@@ -14,7 +14,6 @@ from spamd.state.files import Lock, run_lock, training_lock
 from spamd.training.clock import Clock, advanced
 from spamd.training.store.database import database_path, open_database
 from spamd.training.store.events import Events
-from spamd.training.store.features import Features
 from spamd.training.store.fits import Fits
 from spamd.training.store.folders import Folders
 from spamd.training.store.forgotten import Forgotten
@@ -51,7 +50,6 @@ class Store:
         self.samples = Samples(database)
         self.events = Events(database)
         self.labels = Labels(database)
-        self.features = Features(database)
         self.folders = Folders(database)
         self.fits = Fits(database)
         self.forgotten = Forgotten(database)

@@ -6,13 +6,13 @@ import time
 from pathlib import Path
 
 import pytest
+from spamd.daemon.scoring_queue import ScoringQueue
 
 from bench.ports import free_port, is_listening
 from spamd.config.settings import Proxy, Settings
 from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.proxy import session
 from spamd.daemon.proxy.upload import Upload
-from spamd.daemon.scoring_queue import ScoringQueue
 from spamd.filtering.filter import Filter
 from tests.daemon.proxy.test_relaying import BEGINNING, RECIPIENT, SENDER, codes, send_as_it_is
 from tests.next_hop import HANG_UP, SILENCE
