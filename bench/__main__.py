@@ -16,7 +16,14 @@ from bench.drill import ROUTES, drill
 from bench.endurance import measure_memory, time_reloads
 from bench.exhaustion import time_hostile
 from bench.filters import CLIENT_CORE, Bogofilter, Rspamd, SpamAssassin, Spamd, on_all_cores
-from bench.listeners import growth_of_listeners, time_milter, time_protocol, time_proxy, time_spamc
+from bench.listeners import (
+    growth_of_listeners,
+    time_milter,
+    time_protocol,
+    time_proxy,
+    time_report,
+    time_spamc,
+)
 from bench.mailbox import measure_mailbox
 from bench.modern import modern_mail
 from bench.sharing import time_switches
@@ -26,8 +33,8 @@ from bench.through_postfix import time_postfix
 from bench.watching import time_watcher
 
 SECTIONS = (
-    "mailbox accuracy evasion train score start milter protocol postfix proxy spamc growth memory "
-    "hostile sharing drill site corrections watch scale"
+    "mailbox accuracy evasion train score start milter protocol postfix proxy spamc report growth "
+    "memory hostile sharing drill site corrections watch scale"
 ).split()
 _WITHOUT_MODEL = {
     "mailbox",
@@ -77,36 +84,38 @@ def main() -> None:
 
 def _beside_peers(sections: list[str], folder: Path, entries: list[Entry]) -> None:
     ours, bogofilter = Spamd(folder / "spamd"), Bogofilter(folder / "bogofilter")
-    with on_all_cores():
-        ours.learn(entries)
-        bogofilter.learn(entries)
     modern = _corpus("modern-collected")
+    learnt = entries[::3] + modern[::3]
+    with on_all_cores():
+        ours.learn(learnt)
+        bogofilter.learn(learnt)
     heavy = corpus.write_messages(
         ((n % 2 == 0, modern_mail(n, 2 << 20)) for n in range(100)), folder / "heavy"
     )
-    mail = entries, modern, heavy
+    mail = *([each for n, each in enumerate(own) if n % 3] for own in (entries, modern)), heavy
 
     def milter() -> None:
         rspamd = Rspamd(folder / "rspamd")
-        with rspamd.serving(), ours.serving():
-            rspamd.learn(entries)
-            time_milter(ours, rspamd, *mail)
+        with rspamd.serving():
+            rspamd.learn(learnt)
+            time_milter(ours, rspamd, learnt, *mail)
 
     def spamc() -> None:
         spamassassin = SpamAssassin(folder / "spamassassin")
-        spamassassin.learn(entries)
+        spamassassin.learn(learnt)
         with ours.serving(), spamassassin.serving():
             time_spamc(ours, spamassassin, *mail)
 
     measures = {
-        "train": lambda: time_training(folder, *mail),
+        "train": lambda: time_training(folder, entries, modern, heavy),
         "score": lambda: time_scoring(ours, bogofilter, *mail),
         "start": lambda: time_start(ours, entries[0].path),
         "milter": milter,
         "protocol": lambda: time_protocol(*mail),
-        "postfix": lambda: time_postfix(ours, folder / "postfix", entries, modern, heavy[0]),
+        "postfix": lambda: time_postfix(ours, folder / "postfix", *mail[:2], heavy[0]),
         "proxy": lambda: time_proxy(ours, *mail),
         "spamc": spamc,
+        "report": lambda: time_report(ours, learnt, *mail[:2]),
         "growth": lambda: _growth(ours, folder, entries),
         "memory": lambda: measure_memory(ours, entries, modern),
         "hostile": lambda: time_hostile(ours, folder / "hostile"),

@@ -6,17 +6,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from itertools import cycle, islice
 from pathlib import Path
 
 import spamd
 from bench.corpus import Entry, distinct_copies, write_index, write_messages
 from bench.filters import Bogofilter, Spamd, on_all_cores
 from bench.modern import modern_mail
-from bench.tables import ROUNDS, heading, mark, row
+from bench.tables import heading, mark, row
 
 Entries = Sequence[Entry]
 _BULK = 30_000
+_SCORING_ROUNDS = 7
 _START_ROUNDS = 21
 
 
@@ -42,25 +42,36 @@ def time_training(folder: Path, corpus: Entries, modern: Entries, heavy: Entries
 def time_scoring(
     ours: Spamd, peer: Bogofilter, corpus: Entries, modern: Entries, heavy: Entries
 ) -> None:
-    heading("Scoring files", "spamd", "bogofilter", "Ratio", "Target", "On all cores", "Target")
+    heading("Scoring files", "spamd", "bogofilter", "Ratio", "Target", "Less start-up", "All cores")
 
     def on_all(files: Entries) -> float:
         with on_all_cores():
             return ours.time_scoring(files)
 
+    _compile_to_bytecode()
     for title, files in (
-        ("30,000 from the corpus", list(islice(cycle(corpus), _BULK))),
+        ("The corpus", corpus),
         ("Modern", modern),
-        ("500 modern with 2 MB attached", list(heavy) * 5),
+        ("Modern with 2 MB attached", heavy),
     ):
-        timers = (ours.time_scoring, peer.time_scoring, on_all)
-        rounds = [[timer(files) for timer in timers] for _ in range(ROUNDS)]
-        own, other, spread = map(statistics.median, zip(*rounds, strict=True))
-        row(
-            *(title, f"{own:.2f} s", f"{other:.2f} s"),
-            *(f"{other / own:.2f}x", mark("3x", other / own >= 3)),
-            *(f"{own / spread:.2f}x", mark("1.7x", own / spread >= 1.7)),
+        rounds = [
+            [each.time_scoring(some) for each in (ours, peer) for some in (files, files[:1])]
+            + [on_all(files)]
+            for _ in range(_SCORING_ROUNDS)
+        ]
+        own, own_start, other, other_start, spread = map(
+            statistics.median, zip(*rounds, strict=True)
         )
+        row(
+            *(f"{title}, {len(files):,} messages", f"{own:.2f} s", f"{other:.2f} s"),
+            *(f"{other / own:.2f}x", mark("5x", other / own >= 5)),
+            *(f"{(other - other_start) / (own - own_start):.2f}x", f"{spread:.2f} s"),
+        )
+
+
+def _compile_to_bytecode() -> None:
+    """As pip does."""
+    compileall.compile_dir(Path(spamd.__file__).parent, quiet=1)
 
 
 def time_start(ours: Spamd, message: Path) -> None:
@@ -71,7 +82,7 @@ def time_start(ours: Spamd, message: Path) -> None:
         "`status`": ours.command("status"),
         "`--help`": [sys.executable, "-m", "spamd", "--help"],
     }
-    compileall.compile_dir(Path(spamd.__file__).parent, quiet=1)  # as pip does
+    _compile_to_bytecode()
     with ours.serving():
         rounds = [
             [_seconds(_run, each) for each in commands.values()] for _ in range(_START_ROUNDS)

@@ -15,7 +15,7 @@ from bench.maildirs import Mailbox
 from bench.tables import ROUNDS, heading, mark, row
 
 _CAP = ["prlimit", "--as=512000000"]
-_LIMIT_SECONDS = 0.25
+_LIMIT_SECONDS = 0.1
 _POSTFIX_HEADER = re.compile(rb"\A((?:[^\n]++\n)*?[^\n]{102400})[^\n]++")
 
 
@@ -57,7 +57,7 @@ def time_hostile(ours: Spamd, folder: Path) -> None:
 
 def _row(title: str, *times: float | None) -> None:
     cells = ("" if each is None else f"{max(each, 0) * 1000:.0f} ms" for each in times)
-    row(title, *cells, mark("250 ms", max(each or 0 for each in times) < _LIMIT_SECONDS))
+    row(title, *cells, mark("100 ms", max(each or 0 for each in times) < _LIMIT_SECONDS))
 
 
 def _least(timer: Callable[..., float], *arguments: object) -> float:

@@ -6,12 +6,13 @@ import random
 import re
 import statistics
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from bench.corpus import Entry
 from bench.filters import Rspamd, SpamAssassin, Spamd, bare_milter, smtp_sink, stock_proxy
-from bench.load import Workload, by_milter, by_smtp, by_spamc, run_load
+from bench.load import Load, Workload, by_milter, by_smtp, by_spamc, run_load
 from bench.modern import modern_mail
 from bench.tables import ROUNDS, heading, mark, row
 
@@ -23,18 +24,50 @@ Entries = Sequence[Entry]
 
 
 def time_milter(
-    ours: Spamd, peer: Rspamd, corpus: Entries, modern: Entries, heavy: Entries
+    ours: Spamd, peer: Rspamd, learnt: Entries, corpus: Entries, modern: Entries, heavy: Entries
 ) -> None:
     heading("Milter", "At once", "spamd", "rspamd", *_COLUMNS)
     for title, files, concurrency, least in (
-        ("The corpus", corpus, 16, 5),
-        ("The corpus", corpus, 4, 0),
-        ("The corpus", corpus, 1, 0),
-        ("Modern", modern, 16, 5),
+        ("The corpus", corpus, 16, 6),
+        ("The corpus", corpus, 4, 6),
+        ("Modern", modern, 16, 6),
+        ("Modern", modern, 4, 6),
         ("Modern with 2 MB attached", heavy, 4, 5),
     ):
-        workloads = {each.port: by_milter(each.port, _read(files)) for each in (ours, peer)}
-        _compare(title, workloads, concurrency, least, latency_too=True)
+        rounds = []
+        for _ in range(ROUNDS):
+            with _warm(ours, learnt):
+                rounds.append(
+                    [
+                        run_load(each.port, by_milter(each.port, _read(files)), concurrency)
+                        for each in (ours, peer)
+                    ]
+                )
+        _row(title, rounds, concurrency, least, latency_too=True)
+
+
+def time_report(ours: Spamd, learnt: Entries, corpus: Entries, modern: Entries) -> None:
+    heading("spamc, one at a time", "CHECK", "REPORT", "Ratio", "Target")
+
+    def seconds(files: Entries, verb: bytes) -> float:
+        with _warm(ours, learnt):
+            return 1 / run_load(ours.spamc_port, by_spamc(_read(files), verb), 1).per_second
+
+    for title, files in (("The corpus", corpus), ("Modern", modern)):
+        rounds = [[seconds(files, verb) for verb in (b"CHECK", b"REPORT")] for _ in range(ROUNDS)]
+        check, report = map(statistics.median, zip(*rounds, strict=True))
+        row(
+            *(title, f"{check * 1e6:.0f} µs", f"{report * 1e6:.0f} µs", f"{report / check:.2f}x"),
+            mark("2x at most", report <= 2 * check),
+        )
+
+
+@contextmanager
+def _warm(ours: Spamd, learnt: Entries) -> Iterator[None]:
+    """A new worker, whose caches hold nothing of the mail that is to be timed."""
+    with ours.serving():
+        run_load(ours.spamc_port, by_spamc(_read(learnt[::5]), b"REPORT"), 4)
+        yield
 
 
 def time_protocol(corpus: Entries, modern: Entries, heavy: Entries) -> None:
@@ -108,16 +141,15 @@ def _read(entries: Entries) -> list[bytes]:
     return [entry.path.read_bytes() for entry in entries]
 
 
-def _compare(
-    title: str,
-    workloads: dict[int, Workload],
-    concurrency: int,
-    least: int,
-    *,
-    latency_too: bool = False,
-) -> None:
+def _compare(title: str, workloads: dict[int, Workload], concurrency: int, least: int) -> None:
     """`workloads` are by port: ours, then the peer's."""
     rounds = [[run_load(*each, concurrency) for each in workloads.items()] for _ in range(ROUNDS)]
+    _row(title, rounds, concurrency, least)
+
+
+def _row(
+    title: str, rounds: list[list[Load]], concurrency: int, least: int, *, latency_too: bool = False
+) -> None:
     own, other = (
         sorted(loads, key=lambda load: load.per_second)[ROUNDS // 2]
         for loads in zip(*rounds, strict=True)
@@ -125,7 +157,7 @@ def _compare(
     ratio = own.per_second / other.per_second
     marks = [mark(f"{least}x", ratio >= least)]
     if latency_too:
-        marks.append(mark("p99", own.p99_seconds * least <= other.p99_seconds))
+        marks.append(mark("a fifth of its p99", own.p99_seconds * 5 <= other.p99_seconds))
     row(
         title,
         concurrency,

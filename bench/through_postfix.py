@@ -22,7 +22,7 @@ _ROUNDS = 9  # the disk makes single rounds differ by a third
 def time_postfix(
     ours: Spamd, folder: Path, corpus: Sequence[Entry], modern: Sequence[Entry], heavy: Entry
 ) -> None:
-    heading("Through Postfix", "No milter", "spamd", "Share", "Target", "By round", "Idle pymilter")
+    heading("Through Postfix", "No milter", "spamd", "Idle pymilter", "Share", "Target", "By round")
     folder.mkdir(mode=0o755)
     site, postfix = Site(folder), Postfix(folder / "postfix")
     listen, idle = {"milter": f"unix:{postfix.queue}/spamd"}, postfix.queue / "idle"
@@ -46,13 +46,12 @@ def time_postfix(
                 [_rate(postfix, milter, entry.path, count) for milter in (None, "spamd", "idle")]
                 for _ in range(_ROUNDS)
             ]
-            plain, own, _ = map(statistics.median, zip(*rounds, strict=True))
-            shares, idle_shares = ([each[n] / each[0] for each in rounds] for n in (1, 2))
+            rates = map(statistics.median, zip(*rounds, strict=True))
+            shares = [own / idle for _, own, idle in rounds]
             share = statistics.median(shares)
             row(
-                *(title, f"{plain:,.0f}/s", f"{own:,.0f}/s", f"{share:.0%}"),
-                *(mark("85%", share >= 0.85), f"{min(shares):.0%} to {max(shares):.0%}"),
-                f"{statistics.median(idle_shares):.0%}",
+                *(title, *(f"{rate:,.0f}/s" for rate in rates), f"{share:.0%}"),
+                *(mark("95%", share >= 0.95), f"{min(shares):.0%} to {max(shares):.0%}"),
             )
 
 

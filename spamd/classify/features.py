@@ -14,7 +14,7 @@ from spamd.classify.passages import Passage, worst_passage
 from spamd.classify.readings import Sums
 from spamd.classify.recipe import Recipe
 from spamd.classify.shapes import OF_BODY, OF_SENDER, Measures, measure
-from spamd.classify.sums import block_sums, lowest_distinct
+from spamd.classify.sums import group_sums, lowest_distinct
 from spamd.classify.table import GROUPS, HEADING, OPENING, SENDER, TEXT, Floats, Integers, Slots
 from spamd.classify.view import View, view_of
 from spamd.mail.message import Mail
@@ -69,8 +69,8 @@ def features_of(mail: Mail, recipe: Recipe) -> Features:
 def weigh(groups: Sequence[Integers], text_slots: Integers, weights: Floats) -> Weighed:
     sums, scales = [], []
     total: float
-    for number, slots in enumerate(groups):
-        total, size = block_sums(slots, weights, len(slots))[0]
+    size: long
+    for number, (total, size) in enumerate(group_sums(groups, weights)):
         scales.append(scale := group_scale(number, size))
         sums.append(total * scale)
     passage = worst_passage(text_slots, weights)

@@ -3,7 +3,7 @@
 import sys
 
 import cython
-from cython import long, size_t, uint, ulonglong
+from cython import long, size_t, uchar, uint
 
 from spamd.classify.folding import folded
 from spamd.classify.table import Slots, new_slots
@@ -18,8 +18,6 @@ OPENING_GRAMS = 550
 MARK = b"\xff^ "
 """Stands before a text and after it, so its ends have 4-grams of their own. UTF-8 has no 0xFF."""
 
-_MULTIPLIER = cython.declare(ulonglong, 0x9E3779B1)  # 2**32 / golden ratio: Fibonacci hashing
-_LOW_32_BITS = cython.declare(ulonglong, 0xFFFFFFFF)
 
 
 def marked_text(text: bytes) -> bytes:
@@ -29,14 +27,17 @@ def marked_text(text: bytes) -> bytes:
 
 def gram_slots(marked: bytes, region: range, most: long = sys.maxsize) -> Slots:
     """Those of its first `most` 4-grams, in order. The region's size is a power of two."""
-    count: size_t = min(len(marked) - 3, most)
-    slots = new_slots(count)
+    slots = new_slots(min(len(marked) - 3, most))
     output: Integers = slots
     first_slot: uint = region.start
     shift: uint = 33 - len(region).bit_length()
-    gram: ulonglong = marked[0] << 8 | marked[1] << 16 | cython.cast(ulonglong, marked[2]) << 24
-    at: size_t
-    for at in range(count):
-        gram = gram >> 8 | cython.cast(ulonglong, marked[at + 3]) << 24
-        output[at] = first_slot + ((gram * _MULTIPLIER & _LOW_32_BITS) >> shift)
+    gram: uint = int.from_bytes(marked[:3], "little") << 8
+    multiplier: uint = 0x9E3779B1  # 2**32 / golden ratio: Fibonacci hashing
+    low_32_bits: uint = 0xFFFFFFFF
+    at: size_t = 0
+    byte: uchar
+    for byte in marked[3 : 3 + len(slots)]:
+        gram = gram >> 8 | cython.cast(uint, byte) << 24
+        output[at] = first_slot + ((gram * multiplier & low_32_bits) >> shift)
+        at += 1
     return slots

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from contextlib import suppress
 from functools import cache, lru_cache
 from zlib import crc32
 
@@ -23,6 +24,7 @@ _RESULT_DOMAIN = re.compile(
     rb"(?:header\.(?:d|i|from)|smtp\.mailfrom)=\"?(?:[^\s@]*+@)?([\w.-]{1,253})"
 )
 _MAX_LABELS = 4
+_MAX_LABEL_CHARS = 63
 _MAX_DOMAIN_BYTES = cython.declare(long, 253)
 _LINK = b"link"
 
@@ -99,13 +101,24 @@ def claim_names(claims: list[Claim], sender: bytes) -> list[str]:
 @lru_cache(maxsize=8192)
 def organisation_of(domain: str) -> str:
     """The part that its owner has registered: example.co.uk, of mail.example.co.uk."""
-    return _public_suffixes("xn--" in domain).privatesuffix(domain) or domain
+    # Encoding the list's international names instead would take five times as long as loading it.
+    spelt = ".".join(map(_in_unicode, domain.split("."))) if "xn--" in domain else domain
+    own = public_suffixes().privatesuffix(spelt)
+    if not own:
+        return domain
+    return ".".join(domain.rstrip(".").split(".")[-1 - own.count(".") :]).lower()
 
 
 @cache
-def _public_suffixes(with_encoded: bool) -> PublicSuffixList:
-    """Encoding the list's international names takes most of the time of loading it."""
-    return PublicSuffixList(accept_encoded_idn=with_encoded)
+def public_suffixes() -> PublicSuffixList:
+    return PublicSuffixList(accept_encoded_idn=False)
+
+
+def _in_unicode(label: str) -> str:
+    if label.startswith("xn--") and len(label) <= _MAX_LABEL_CHARS:
+        with suppress(UnicodeError):
+            return label[4:].encode().decode("punycode")
+    return label
 
 
 def _phrase(claim: Claim) -> str:

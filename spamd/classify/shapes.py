@@ -8,15 +8,22 @@ import string
 from array import array
 from collections.abc import Sequence
 
-from cython import long
+import cython
+from cython import long, size_t, uchar
 
 from spamd.classify.folding import folded_text
 from spamd.classify.identity import organisation_of
 from spamd.classify.table import BODY_SHAPE, SENDER_SHAPE, Slots
 from spamd.classify.view import HEADING_CHARS, View
 
+if cython.compiled:
+    Output = cython.typedef(uchar[::1])
+else:
+    from builtins import bytearray as Output  # noqa: N812
+
 _NAME_WORD = re.compile(r"\w{3,}")
 _NO_LETTERS = (string.punctuation + " ").encode()
+_IS_LETTER = cython.declare(bytes, bytes(byte not in _NO_LETTERS for byte in range(256)))
 _DIGITS = frozenset(string.digits)
 
 Measures = tuple[int, ...]
@@ -126,4 +133,12 @@ def measure(view: View, marked_text: bytes) -> tuple[Measures, Measures]:
 
 def _letters(text: bytes) -> bytes:
     """So that "Corner Shop" names corner-shop.example."""
-    return text.translate(None, _NO_LETTERS)
+    letters = bytearray(len(text) + 1)
+    output: Output = letters
+    is_letter = _IS_LETTER
+    size: size_t = 0
+    byte: uchar
+    for byte in text:
+        output[size] = byte
+        size += is_letter[byte]
+    return bytes(letters[:size])

@@ -1,9 +1,12 @@
 """Add up the weights of some slots. However often a slot occurs, it counts once."""
 
+from array import array
+from collections.abc import Sequence
+
 import cython
 from cython import bint, long, size_t, uint
 
-from spamd.classify.table import SLOTS, Slots, new_slots
+from spamd.classify.table import SLOTS, TEXT, Slots, new_slots
 
 if cython.compiled:
     Integers = cython.typedef(cython.const[uint][::1])
@@ -17,30 +20,24 @@ else:
 
 _seen = cython.declare(Output, new_slots(SLOTS // 32))  # type: ignore[call-overload]
 """A bit for each slot. All are 0 between calls."""
+_PLACE_IN_REGION = cython.declare(uint, len(TEXT) - 1)
+"""A mask; no region is larger. All groups then use the same bits, which stay in the cache."""
+_AT_ONCE = cython.declare(size_t, 1024)
+_fetched = cython.declare(Weights, array("f", [0]) * _AT_ONCE)  # type: ignore[call-overload]
 
 
-def block_sums(slots: Integers, weights: Floats, block: size_t) -> list[tuple[float, int]]:
-    """For each run of `block` slots: the sum of its distinct slots' weights, and their number."""
+def group_sums(groups: Sequence["Integers"], weights: Floats) -> list[tuple[float, int]]:
+    """For each group: the sum of its distinct slots' weights, and their number."""
+    return [_sum(slots, weights) for slots in groups]
+
+
+def block_sums(slots: Integers, weights: Floats, block: long) -> list[tuple[float, int]]:
+    """The same, for each run of `block` slots of one group."""
     sums = []
-    seen = _seen
-    start: size_t = 0
-    at: size_t
-    try:
-        while start < len(slots):
-            stop: size_t = min(start + block, len(slots))
-            total: float = 0
-            count: long = 0
-            for at in range(start, stop):
-                is_new = _is_new(slots[at], seen)
-                total += weights[slots[at]] * is_new
-                count += is_new
-            for at in range(start, stop):
-                seen[slots[at] >> 5] = 0
-            sums.append((total, count))
-            start = stop
-    except BaseException:  # the deadline can strike anywhere
-        _forget_all()
-        raise
+    start: long = 0
+    while start < len(slots):
+        sums.append(_sum(slots[start : start + block], weights))
+        start += block
     return sums
 
 
@@ -54,11 +51,9 @@ def distinct(slots: Integers) -> Slots:
         for at in range(len(slots)):
             output[count] = slots[at]
             count += _is_new(slots[at], seen)
+    finally:
         for at in range(len(slots)):
             seen[slots[at] >> 5] = 0
-    except BaseException:
-        _forget_all()
-        raise
     return found[:count]
 
 
@@ -86,6 +81,32 @@ def lowest_distinct(slots: Integers, most: long) -> Slots:
 def add_at(weights: Weights, slots: Integers, changes: Floats) -> None:
     for at in range(len(slots)):
         weights[slots[at]] += changes[at]
+
+
+@cython.cfunc
+def _sum(slots: Integers, weights: Floats) -> tuple[float, int]:
+    seen, fetched, mask = _seen, _fetched, _PLACE_IN_REGION
+    total: float = 0
+    count: long = 0
+    size: size_t = len(slots)
+    start: size_t = 0
+    at: size_t
+    try:
+        while start < size:
+            stop: size_t = min(start + _AT_ONCE, size)
+            for at in range(start, stop):  # in so short a loop, the waits for memory overlap
+                fetched[at - start] = weights[slots[at]]
+            for at in range(start, stop):
+                is_new = _is_new(slots[at] & mask, seen)
+                total += fetched[at - start] * is_new
+                count += is_new
+            start = stop
+        for at in range(size):
+            seen[(slots[at] & mask) >> 5] = 0
+    except BaseException:  # uncompiled, the deadline can strike anywhere
+        _forget_all()
+        raise
+    return total, count
 
 
 @cython.cfunc

@@ -148,7 +148,7 @@ def action_of(verdict: Verdict) -> Mapping[str, str]:
 
 def word(text: str) -> str:
     """With no blank in it, a sender's text cannot pose as another field."""
-    return _cut(text).replace(" ", "\\x20")[:_MAX_VALUE]
+    return printable(text[:_MAX_VALUE]).replace(" ", "\\x20")[:_MAX_VALUE]
 
 
 def quoted(text: str) -> str:

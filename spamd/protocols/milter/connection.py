@@ -1,10 +1,12 @@
 """The milter's side of one connection, as a state machine with no socket, clock or model."""
 
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NoReturn
+
+import cython
+from cython import bint, long, uchar
 
 from spamd.filtering.submission import Envelope, Submission
 from spamd.filtering.verdict import Action, Verdict
@@ -24,8 +26,12 @@ _FLAGS = (
 _LOCALHOST = ("127.0.0.1", "::1")
 """Mail from sendmail(1) poses as from here, and from port 0."""
 _USUAL_PACKET_BYTES = 128 << 10  # no mail server holds us to more, outside a message
-_HEAD = struct.Struct(">IB")  # the length and the command
-_MACROS, _HEADER, _SILENT_HEADERS = wire.MACROS, wire.HEADER, wire.NO_REPLY[wire.HEADER]
+_HEAD_BYTES = cython.declare(long, 5)  # the length and the command
+_MAX_PACKET_BYTES = cython.declare(long, wire.MAX_PACKET_BYTES)
+_MACROS = cython.declare(uchar, wire.MACROS)
+_HEADER = cython.declare(uchar, wire.HEADER)
+_BODY = cython.declare(uchar, wire.BODY)
+_OF_THE_CONNECTION = (wire.CONNECT, wire.HELO)
 _CONTINUE = packet(wire.CONTINUE)
 _ACCEPT = packet(wire.ACCEPT)
 _TEMPFAIL = packet(wire.REPLY_CODE, b"451 4.3.2 The spam filter is busy; try again later\0")
@@ -57,7 +63,7 @@ class MilterConnection:
         self._replies: dict[int, bytes] = {}
         self._paused = self._has_local_address = False
         self._client_name = self._client_address = ""
-        self._macros: dict[bytes, bytes] = {}  # the last packet for each event, unparsed
+        self._macros: dict[int, bytes] = {}  # the last packet for each event, unparsed
         self._headers: list[bytes] = []  # a run of them is cheaper to take whole
         self._transaction: Transaction | None = None
 
@@ -91,35 +97,45 @@ class MilterConnection:
         if self._paused or len(self._buffer) + len(data) < self._needed:
             self._buffer += data
             return []
-        data = b"".join((self._buffer, data)) if self._buffer else data
         events: list[Event] = []
-        position, last = 0, len(data) - _HEAD.size
-        read_head, headers = _HEAD.unpack_from, self._headers
-        self._needed = _HEAD.size
-        while position <= last:
-            length, command = read_head(data, position)
-            start, end = position + _HEAD.size, position + 4 + length
-            if not 0 < length <= wire.MAX_PACKET_BYTES:
-                raise ProtocolError(
-                    f"packet of {length:,} bytes is outside the limits of 1 and "
-                    f"{wire.MAX_PACKET_BYTES:,}"
-                )
+        position: long = 0
+        if self._needed > _HEAD_BYTES:  # a packet has begun, and only that need be copied
+            position = self._needed - len(self._buffer)
+            self._read_packets(b"".join((self._buffer, data[:position])), 0, events)
+        elif self._buffer:
+            data = b"".join((self._buffer, data))
+        self._buffer = bytearray(data[self._read_packets(data, position, events) :])
+        self._take_headers()
+        return events
+
+    def _read_packets(self, data: bytes, position: long, events: list[Event]) -> long:
+        """Adds to `events`, and returns where it has stopped."""
+        headers: list[bytes] = self._headers
+        macros: dict[int, bytes] = self._macros
+        are_headers_silent: bint = _HEADER not in self._replies and self.has_negotiated
+        self._needed = _HEAD_BYTES
+        is_paused: bint = self._paused
+        while position + _HEAD_BYTES <= len(data) and not is_paused:
+            length: long = _length_at(data, position)
+            command: uchar = data[position + 4]
+            start: long = position + _HEAD_BYTES
+            end: long = position + 4 + length
             if end > len(data):
                 self._needed = 4 + length
                 break
             position = end
             if command == _MACROS:  # half of all packets
-                if length > 2 and data[start] in _EVENTS_WITH_MACROS:
-                    self._macros[data[start : start + 1]] = data[start:end]
-            elif command == _HEADER and self._flags & _SILENT_HEADERS:
+                # Each header and chunk comes with some that the end of the message has too.
+                if length > 2 and data[start] not in (_HEADER, _BODY) and data[start] in _HANDLERS:
+                    macros[data[start]] = data[start:end]
+            elif command == _HEADER and are_headers_silent:
                 headers.append(data[start:end])
-            elif event := self._handle(command, data[start:end]):
-                events.append(event)
-                if self._paused:
-                    break
-        self._take_headers()
-        self._buffer = bytearray(data[position:])
-        return events
+            else:
+                if event := self._handle(command, data[start:end]):
+                    events.append(event)
+                are_headers_silent = _HEADER not in self._replies
+                is_paused = self._paused
+        return position
 
     def answer(self, verdict: Verdict) -> bytes:
         """The edits and the verdict for the pending `Submission`, to go out in one write."""
@@ -170,7 +186,7 @@ class MilterConnection:
         self._has_local_address = rest[1:3] == b"\0\0" and self._client_address in _LOCALHOST
 
     def _mail(self, payload: bytes) -> bytes | None:
-        own_macros = self._macros.get(b"M", b"")
+        own_macros = self._macros.get(wire.MAIL, b"")
         self._end_message()
         self._transaction = Transaction(self.max_bytes, payload, own_macros)
         return _CLOSING if self.is_closing else None
@@ -214,13 +230,12 @@ class MilterConnection:
 
     def _end_message(self, _: bytes = b"") -> None:
         self._transaction = None
-        self._macros = {
-            event: self._macros[event] for event in (b"C", b"H") if event in self._macros
-        }
+        for event in self._macros.keys() - _OF_THE_CONNECTION:
+            del self._macros[event]
 
     def _reuse(self, _: bytes) -> None:
         self._transaction = None
-        self._macros = {}
+        self._macros.clear()
         self._has_local_address = False
         self._client_name = self._client_address = ""
 
@@ -235,6 +250,18 @@ class MilterConnection:
         if self._transaction is None:
             self._transaction = Transaction(self.max_bytes)
         return self._transaction
+
+
+@cython.cfunc
+def _length_at(data: bytes, start: long) -> long:
+    length: long = 0
+    for at in range(start, start + 4):
+        length = length << 8 | data[at]
+    if not 0 < length <= _MAX_PACKET_BYTES:
+        raise ProtocolError(
+            f"packet of {length:,} bytes is outside the limits of 1 and {wire.MAX_PACKET_BYTES:,}"
+        )
+    return length
 
 
 @lru_cache(maxsize=8)
@@ -278,5 +305,3 @@ _HANDLERS = _Handlers(
     }
 )
 _FIRST_HANDLERS = _Handlers({wire.NEGOTIATE: _HANDLERS[wire.NEGOTIATE]})
-_EVENTS_WITH_MACROS = frozenset(_HANDLERS) - {wire.HEADER, wire.BODY}
-"""Each header and chunk comes with some that the end of the message has too."""

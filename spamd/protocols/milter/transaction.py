@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+import cython
+from cython import bint, long
+
 from spamd.filtering.verdict import OWN_HEADERS, SPAMASSASSIN_HEADERS
 
 MAX_RECIPIENTS = 1000  # Postfix's own default limit
@@ -34,14 +37,14 @@ class Transaction:
 
     def add_headers(self, payloads: list[bytes], separator: bytes) -> None:
         if len(self._header) < self._room:
-            lines = [each[:-1].replace(b"\0", separator, 1) for each in payloads]
-            self._header += b"\n".join((*lines, b""))
+            self._header += _as_lines(payloads, separator)
             del self._header[self._room :]
-        for noted in filter(None, map(_NOTED.match, payloads)):
-            if (key := noted[1].lower()) != b"subject":
-                self._copies[key] = self._copies.get(key, 0) + 1
-            elif not self.subject:
-                self.subject = noted[1], noted.string[noted.end() : -1]
+        for payload in payloads:
+            if _may_be_noted(payload) and (noted := _NOTED.match(payload)):
+                if (key := noted[1].lower()) != b"subject":
+                    self._copies[key] = self._copies.get(key, 0) + 1
+                elif not self.subject:
+                    self.subject = noted[1], payload[noted.end() : -1]
 
     def add_body(self, chunk: bytes) -> None:
         if len(self._header) < self._room:
@@ -75,12 +78,36 @@ def text(payload: bytes) -> str:
 
 def macro(name: bytes, packets: Iterable[bytes]) -> str:
     """Its first value that is not empty."""
+    payload: bytes
     for payload in packets:
-        if payload.find(name + b"\0") > 0:
-            strings = payload[1:].split(b"\0")
-            if value := dict(zip(strings[::2], strings[1::2], strict=False)).get(name):
-                return text(value)
+        strings: list[bytes] = payload[1:].split(b"\0")
+        for at in range(1, len(strings), 2):
+            if strings[at - 1] == name and strings[at]:
+                return text(strings[at])
     return ""
+
+
+@cython.cfunc
+def _as_lines(payloads: list[bytes], separator: bytes) -> bytes:
+    """Each is a name and a value, and both end in a NUL."""
+    pieces = []
+    for payload in payloads:
+        end: long = len(payload) - 1
+        name_end: long = 0
+        while name_end < end and payload[name_end]:
+            name_end += 1
+        pieces.append(payload[:name_end])
+        if name_end < end:
+            pieces.append(separator)
+            pieces.append(payload[name_end + 1 : end])
+        pieces.append(b"\n")
+    return b"".join(pieces)
+
+
+@cython.cfunc
+def _may_be_noted(payload: bytes) -> bint:
+    """Far cheaper than the pattern, whose names begin with "Su" or "X-S"."""
+    return len(payload) > 2 and (payload[1] in b"uU" or payload[2] in b"sS")
 
 
 def _address(command: bytes) -> str:
