@@ -7,7 +7,7 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.run
 	$(BIN)/spamd demo
 
-test: $(VENV)/.test
+test: $(VENV)/.run $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.lint
@@ -16,30 +16,31 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.run $(VENV)/.bench
 	bench/with-corpora $(BIN)/python -m bench $(BENCH)
 
 fuzz: $(VENV)/.bench
-	for name in milter spamc smtp_data header_editing mbox; do $(BIN)/python -m bench.fuzz $$name || exit; done
+	$(BIN)/python -m bench.fuzz $(FUZZ)
 
 example: $(VENV)/.run
 	$(BIN)/python -m spamd.config.example >config/spamd.yaml
 	$(BIN)/python -m spamd.config.reference >docs/settings.md
 
-$(VENV)/.run: pyproject.toml
+# Installing compiles the modules that have changed, each beside its source.
+$(VENV)/.run: pyproject.toml hatch_build.py $(shell grep -o 'spamd/.*\.py' pyproject.toml)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test: $(VENV)/.run
+$(VENV)/.test: pyproject.toml | $(VENV)/.run
 	$(BIN)/pip install --quiet --editable '.[test]'
 	@$(BIN)/pip install --quiet pymilter >/dev/null 2>&1 || echo "pymilter did not build (it needs libmilter-dev and a compiler); its test will be skipped"
 	touch $@
 
-$(VENV)/.bench: $(VENV)/.run
+$(VENV)/.bench: pyproject.toml | $(VENV)/.run
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	touch $@
 
-$(VENV)/.lint: $(VENV)/.run
+$(VENV)/.lint: pyproject.toml | $(VENV)/.run
 	$(BIN)/pip install --quiet --editable '.[lint]'
 	touch $@

@@ -20,6 +20,8 @@ _DIRECTIVES = "language_level=3,infer_types=True,boundscheck=True,wraparound=Tru
 _FLAGS = "-O3 -DNDEBUG -fPIC -fwrapv -fno-math-errno -fstack-protector-strong -shared -s"
 _SAME_ROUNDING = "-ffp-contract=off"
 """A fused multiply and add would round otherwise than Python does."""
+_SHARED = Path("spamd/_cython_shared.py")
+"""It has no source. Cython puts its array type here, and not into each module."""
 _SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
 
@@ -30,7 +32,7 @@ class CompileHook(BuildHookInterface):
             self.app.display_warning("spamd: no C compiler or no Python headers; it will be slow")
             return
         root, is_editable = Path(self.root), version == "editable"
-        sources = [Path(name) for name in self.config["modules"]]
+        sources = [_SHARED, *map(Path, self.config["modules"])]
         if is_editable:
             sources = [each for each in sources if _is_stale(root, each)]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -51,7 +53,8 @@ class CompileHook(BuildHookInterface):
 
 def _is_stale(root, source):
     library = root / source.with_suffix(_SUFFIX)
-    newest = max((root / each).stat().st_mtime for each in (source, "hatch_build.py"))
+    inputs = [root / each for each in (source, "hatch_build.py") if each is not _SHARED]
+    newest = max(each.stat().st_mtime for each in inputs)
     return not library.exists() or library.stat().st_mtime < newest
 
 
@@ -69,7 +72,11 @@ def _compile(root, source, scratch):
     code, library = source.with_suffix(".c"), source.with_suffix(_SUFFIX)
     (scratch / code).parent.mkdir(parents=True, exist_ok=True)
     cython = [sys.executable, "-m", "cython", "--directive", _DIRECTIVES]
-    subprocess.run([*cython, source, "--output-file", scratch / code], cwd=root, check=True)
+    if source is _SHARED:
+        subprocess.run([*cython, f"--generate-shared={code}"], cwd=scratch, check=True)
+    else:
+        cython += ["--shared", ".".join(_SHARED.with_suffix("").parts)]
+        subprocess.run([*cython, source, "--output-file", scratch / code], cwd=root, check=True)
     subprocess.run(_compiler(code, library), cwd=scratch, check=True)
     return library
 

@@ -6,7 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3 ca-cert
     && rm -rf /var/lib/apt/lists/*
 
 FROM python AS build
-RUN apt-get update && apt-get install -y --no-install-recommends python3-venv
+RUN apt-get update && apt-get install -y --no-install-recommends python3-venv python3-dev gcc
 COPY . /source
 RUN python3 -m venv /opt/spamd-filter && /opt/spamd-filter/bin/pip install --no-cache-dir /source
 

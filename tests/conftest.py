@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -11,11 +12,20 @@ from tests.dovecot.instance import DOVECOT, Dovecot
 from tests.exim.instance import EXIM, Exim
 from tests.next_hop import NextHop
 from tests.postfix.instance import POSTFIX, Postfix
-from tests.site import Site
+from tests.site import ROOT, Site
 from tests.store import SERVER, Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Python prefers a compiled module to its source, however old it is."""
+    suffix = sysconfig.get_config_var("EXT_SUFFIX")
+    for source in ROOT.glob("spamd/**/*.py"):
+        library = source.with_suffix(suffix)
+        if library.exists() and library.stat().st_mtime < source.stat().st_mtime:
+            pytest.exit(f"{source} has changed since it was compiled; run `make test`", 2)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -19,7 +19,6 @@ MARK = b"\xff^ "
 """Stands before a text and after it, so its ends have 4-grams of their own. UTF-8 has no 0xFF."""
 
 
-
 def marked_text(text: bytes) -> bytes:
     """Folded, and between marks. `text` must end in a blank."""
     return b"".join((MARK, folded(text), MARK))
@@ -34,10 +33,9 @@ def gram_slots(marked: bytes, region: range, most: long = sys.maxsize) -> Slots:
     gram: uint = int.from_bytes(marked[:3], "little") << 8
     multiplier: uint = 0x9E3779B1  # 2**32 / golden ratio: Fibonacci hashing
     low_32_bits: uint = 0xFFFFFFFF
-    at: size_t = 0
+    at: size_t
     byte: uchar
-    for byte in marked[3 : 3 + len(slots)]:
+    for at, byte in enumerate(marked[3 : 3 + len(slots)]):
         gram = gram >> 8 | cython.cast(uint, byte) << 24
         output[at] = first_slot + ((gram * multiplier & low_32_bits) >> shift)
-        at += 1
     return slots

@@ -15,6 +15,7 @@ from spamd.host.units import is_service
 
 TOPICS = (
     "configuration",
+    "build",
     "model",
     "permissions",
     "sources",

@@ -101,18 +101,18 @@ def _messages(paths: list[str], store: Store, settings: Settings, skips: Skips) 
     limit = settings.scan.limit_bytes
     reader = CopyReader(limit, recipe_for(settings.training), store.known_id)
     for path in paths:
-        copies = (
-            reader.read(message.raw)
+        raws = (
+            message.raw
             for file in list_files(path, skips)
             for message in read_messages(file, bytes_needed(limit), skips, only_mail=True)
         )
-        copy = None
-        for copy in copies:
-            yield "message", copy.id
-            for inner in map(reader.read, attached_messages(copy.form)):
+        raw = None
+        for raw in raws:
+            yield "message", reader.read(raw).id
+            for inner in map(reader.read, attached_messages(reader.form(raw))):
                 if inner.id in store.samples or store.forgotten.has_message(inner.id):
                     yield "message", inner.id
-        if not copy:
+        if raw is None:
             raise CommandError(f"{path}: no mail was found in it")
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from spamd.classify.build import HOW_TO_COMPILE, IS_COMPILED, NOT_COMPILED
+from spamd.classify.identity import public_suffixes
 from spamd.classify.model_file import ModelError
 from spamd.config.load import ConfigError, load_settings
 from spamd.config.schema import all_settings
@@ -60,7 +62,10 @@ class Supervisor:
             jobs = all_jobs(settings, listeners, size, self._hand_over)
             become_daemon(settings.state_dir)
             self._asked = last_reload_request(settings.state_dir)
+            if not IS_COMPILED:
+                log.warning("%s; %s", NOT_COMPILED, HOW_TO_COMPILE)
             self._load_model()
+            public_suffixes()  # or each worker's first message would wait for it
             gc.freeze()  # or a worker's collections would copy the pages that it shares with us
             pool = Pool(jobs)
             self._tend(pool)

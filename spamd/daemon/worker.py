@@ -11,7 +11,6 @@ from functools import partial
 
 import uvloop
 
-from spamd.classify.identity import public_suffixes
 from spamd.config.settings import Settings
 from spamd.daemon import control
 from spamd.daemon.counters import COUNTERS
@@ -36,7 +35,6 @@ def run_worker(
     listeners: Listeners, first: Callable[[], Filter], supervisor: socket.socket
 ) -> None:
     allow_all_descriptors()
-    public_suffixes()  # or the first message would wait for it
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     uvloop.run(_serve(listeners, supervisor, first))
 

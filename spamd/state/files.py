@@ -93,7 +93,8 @@ class Lock:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._file:
+        if self._file and not self._file.closed:
+            fcntl.flock(self._file, fcntl.LOCK_UN)  # a forked process may have the file open too
             self._file.close()
         self._on_wait = lambda: None  # one notice is enough
 

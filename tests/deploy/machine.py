@@ -24,6 +24,7 @@ exec systemd-nspawn --quiet --directory root --boot --private-network --register
 """
 _ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "CFLAGS": "-O0",  # which compiles in half the time
     "PIP_NO_INDEX": "1",
     "PIP_FIND_LINKS": "/mnt/given/wheels",
     "PIP_CONFIG_FILE": "/dev/null",

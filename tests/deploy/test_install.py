@@ -73,9 +73,11 @@ def machine(folder):
         booted.stop()
 
 
-def pip(*arguments):
+def pip(*arguments, **environment):
     command = [sys.executable, "-m", "pip", "--python=/usr/bin/python3", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -95,7 +97,7 @@ def later_wheel(machine):
     ):
         path = source / f"spamd/{name}.py"
         path.write_text(re.sub(old, new, path.read_text()))
-    pip("wheel", "--no-deps", "--wheel-dir", machine.given, source)
+    pip("wheel", "--no-deps", "--wheel-dir", machine.given, source, CC="false")  # to save time
     return f"/mnt/given/{next(machine.given.glob('*.whl')).name}"
 
 

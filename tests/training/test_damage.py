@@ -8,7 +8,7 @@ import pytest
 
 from spamd.cli.terminal import progress
 from spamd.config.load import load_settings
-from spamd.mail import markup
+from spamd.mail import message
 from spamd.training.fitting import Fitter
 from spamd.training.store.fits import learnt_from
 from spamd.training.store.session import open_store
@@ -24,8 +24,7 @@ def test_a_long_reference_in_a_style_stops_no_training(site):
 
 def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch):
     site.report(IN_HTML)
-    site.configure(training={"ignore_headers": ["x"]})  # so that its features are computed anew
-    monkeypatch.setattr(markup, "read_page", lambda *_: 1 / 0)
+    monkeypatch.setattr(message, "read_page", lambda *_: 1 / 0)
     settings, skips = load_settings(site.config), []
     with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
         labels = learnt_from(store.labels.all())
@@ -33,15 +32,6 @@ def test_a_sample_that_raises_is_skipped_and_named(site, monkeypatch):
             assert fit("Fitting", ()).summary.spam_samples == 50
     (skip,) = skips
     assert re.fullmatch(rf"sample \w{{48}}, from {site.folder}/reported", skip.path)
-
-
-def test_features_are_computed_once(site, monkeypatch):
-    site.report(IN_HTML)
-    monkeypatch.setattr(markup, "read_page", pytest.fail)
-    settings = load_settings(site.config)
-    with open_store(settings.state_dir, pytest.fail, dry_run=True) as store:
-        labels = learnt_from(store.labels.all())
-        assert len(list(Fitter(store, settings, pytest.fail, progress).features(labels))) == 101
 
 
 def test_a_damaged_index_is_named_and_rebuilt(site):
@@ -54,6 +44,5 @@ def test_a_damaged_index_is_named_and_rebuilt(site):
     content[page * size - 10] ^= 1
     path.write_bytes(content)
     reported = site.write("reported", [MISSED_SPAM])
-    site.configure(training={"ignore_headers": ["x"]})  # so that every sample is read
     assert "damaged index" in site.run("train", "--spam", reported, status=1).stderr
     assert site.learn("--spam", reported) == (51, 50, 0, 0)

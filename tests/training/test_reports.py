@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bench.maildirs import with_verdict
 from spamd.config.training import Training
+from spamd.mail.delivery import read_delivery
 from spamd.state.spool import spool_collected
 from spamd.training.fitting import recipe_for
 from spamd.training.intake.copies import CopyReader
@@ -22,7 +23,7 @@ TO_REPORTS = b"Delivered-To: spam@example.org\n"
 
 def read(raw, networks=("192.0.2.0/24", "2001:db8::/32"), **training):
     settings = {"reports": ("/var/vmail/example.org/spam/Maildir",), "report_networks": networks}
-    return ReportRules(Training(**settings | training)).read(READER.read(raw))
+    return ReportRules(Training(**settings | training)).read(READER.form(raw), read_delivery(raw))
 
 
 def ids(*raws):

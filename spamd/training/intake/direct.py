@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from spamd.mailboxes.paths import STANDARD_INPUT, MailFile, Skip, list_files, os
 from spamd.mailboxes.reading import Message
 from spamd.state.spool import COLLECTED, TOLD, Spool, read_told
 from spamd.training.events import SYSADMIN, Event, Kind
+from spamd.training.intake.copies import Copy
 from spamd.training.intake.recorder import Place, Recorder
 from spamd.training.intake.tally import Tally
 from spamd.training.progress import Progress
@@ -35,6 +37,8 @@ _SPOOLS: dict[Spool, tuple[str, Role, str]] = {
 """Source, role, and the user of mail that names none."""
 Spooled = dict[Spool, list[str]]
 """The files that have been taken in."""
+_Found = tuple[Place, str, Message | Skip]
+"""With the path of its file."""
 
 
 class Given(Struct, frozen=True):
@@ -145,26 +149,41 @@ def take_in_direct(
     folders = {
         origin: store.folders.enter(origin) for origin in {each.origin: None for each in batches}
     }
-    with progress("Reading", sum(len(batch.files) for batch in batches)) as advance:
+
+    def found_in_batches() -> Iterator[_Found]:
         for batch in batches:
             origin, place = batch.origin, Place(folders[batch.origin], batch.is_spam)
             if batch.files and (
                 forgotten.cover(origin) or store.forgotten.has_user(printable(origin.user))
             ):
-                recorder.skip(place, Skip(origin.location, FORGOTTEN))
+                yield place, origin.location, Skip(origin.location, FORGOTTEN, is_lasting=True)
+            else:
+                yield from ((place, *each) for each in read_files(batch.files, max_bytes))
+
+    found: Iterable[tuple[_Found, Copy | None]]
+    if all(batch.origin.role == "given" for batch in batches):
+        found = recorder.reader.read_ahead(found_in_batches(), _raw_of)
+    else:
+        found = zip(found_in_batches(), repeat(None))
+    with progress("Reading", sum(len(batch.files) for batch in batches)) as advance:
+        for (place, path, message), copy in found:
+            role = place.folder.origin.role
+            if isinstance(message, Skip):
+                recorder.skip(place, message)
+                unread.update(() if message.is_lasting else [path])
                 continue
-            for path, found in read_files(batch.files, max_bytes):
-                if isinstance(found, Skip):
-                    recorder.skip(place, found)
-                    unread.update(() if found.is_lasting else [path])
-                else:
-                    advance(found.share)
-                    if origin.role == "given":
-                        store.take_turns()
-                    (_take_told if origin.role == "told" else Recorder.record)(
-                        recorder, found, place
-                    )
+            advance(message.share)
+            if role == "given":
+                store.take_turns()
+            if role == "told":
+                _take_told(recorder, message, place)
+            else:
+                recorder.record(message, place, copy)
     return unread
+
+
+def _raw_of(found: _Found) -> bytes:
+    return found[2].raw if isinstance(found[2], Message) else b""
 
 
 def _take_told(recorder: Recorder, message: Message, place: Place) -> None:

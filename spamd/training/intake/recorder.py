@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spamd.config.settings import Settings
-from spamd.mail.outline import outline
 from spamd.mail.printable import printable
 from spamd.mailboxes.exclusions import Exclusions
 from spamd.mailboxes.exports import objection_to
@@ -19,11 +18,12 @@ from spamd.mailboxes.paths import Skip
 from spamd.mailboxes.reading import Message
 from spamd.training.events import SYSADMIN, Event, Kind
 from spamd.training.fitting import recipe_for
-from spamd.training.intake.copies import Copy, CopyReader, sender_and_mailing
+from spamd.training.intake.copies import Copy, CopyReader
 from spamd.training.intake.reports import INLINE, Forwarded, ReportRules, Unusable
 from spamd.training.intake.tally import SourceTally, Tally
 from spamd.training.store.folders import NO_MESSAGE, File, KnownFolder
 from spamd.training.store.forgotten import FORGOTTEN
+from spamd.training.store.samples import unpack
 from spamd.training.store.session import Store
 
 _EXCLUDED = "its user is in training.exclude"
@@ -53,14 +53,14 @@ class Recorder:
         """Whether anything was recorded but deliveries, reading and deleting."""
         self._store = store
         self._tally = tally
-        self._reader = CopyReader(
+        self.reader = CopyReader(
             settings.scan.limit_bytes, recipe_for(settings.training), store.known_id
         )
         self._rules = ReportRules(settings.training)
         self._excluded = Exclusions(settings.training.exclude)
         self._names = FolderNames(settings.training)
 
-    def record(self, message: Message, place: Place) -> File | None:
+    def record(self, message: Message, place: Place, read_ahead: Copy | None = None) -> File | None:
         """What to remember of it, but for its key. None if it is left for the next run."""
         role = place.folder.origin.role
         if role == "spam" and self._store.began + 1 < (message.arrived or 0) <= time.time():
@@ -68,9 +68,11 @@ class Recorder:
         if cause := objection_to(message.gmail_labels, self._names, is_spam=place.is_spam):
             return self.skip(place, Skip(message.name, cause), quietly=True)
         try:
-            # What was collected has passed us, though our headers are not on it.
-            copy = self._reader.read(message.raw, unwrap=role != "collected")
-            claim = self._claim(copy, place)
+            if read_ahead:
+                copy = self.reader.as_known(read_ahead)
+            else:  # what was collected has passed us, though our headers are not on it
+                copy = self.reader.read(message.raw, unwrap=role != "collected")
+            claim = self._claim(message, copy, place)
         except Exception as error:  # one message's fault must not stop the run
             return self.skip(place, _fault(message, error))
         before = place.renamed.get(copy.id)
@@ -107,7 +109,7 @@ class Recorder:
     def withdraw(self, message: Message, place: Place) -> None:
         """Drop what one user has told of a message. Others' word on it stands."""
         try:
-            copy = self._reader.read(message.raw)
+            copy = self.reader.read(message.raw)
         except Exception as error:  # one message's fault must not stop the run
             self.skip(place, _fault(message, error))
             return
@@ -133,7 +135,7 @@ class Recorder:
         is_named = report.cause == INLINE and not is_forgotten
         return replace(file, reporter=printable(report.sender) if is_named else None)
 
-    def _claim(self, copy: Copy, place: Place) -> _Claim | Unusable:
+    def _claim(self, message: Message, copy: Copy, place: Place) -> _Claim | Unusable:
         origin = place.folder.origin
         if origin.role == "given":
             return _Claim([copy], SYSADMIN, "given-spam" if place.is_spam else "given-ham")
@@ -144,11 +146,12 @@ class Recorder:
             return _Claim([copy], self._teller_of(copy, place), _reported(place.is_spam))
         if origin.role != "reports":
             return _Claim([copy], origin.user, _FOUND[origin.role])
-        if isinstance(report := self._rules.read(copy), Unusable):
+        report = self._rules.read(self.reader.form(message.raw), copy.delivery)
+        if isinstance(report, Unusable):
             return report
         user = self._mailbox_of(report.reporter or origin.user)
         if isinstance(report, Forwarded):
-            copies = list(map(self._reader.read, report.messages))
+            copies = list(map(self.reader.read, report.messages))
             return _Claim(copies, user, _reported(report.is_spam))
         return _Claim([copy], user, "dragged")
 
@@ -163,14 +166,9 @@ class Recorder:
         if earlier is None:
             counts.known += 1
             return None
-        try:
-            sample = outline(copy.form)
-        except Exception as error:  # one message's fault must not stop the run
-            return _fault(message, error)
-        if forgotten.has_address_in(sample):
+        if forgotten.has_addresses and forgotten.has_address_in(unpack(copy.packed_outline)):
             return Skip(message.name, FORGOTTEN)
-        sender, mailing = sender_and_mailing(copy.form.fields, copy.form.subject, copy.id.hex())
-        store.samples.add(copy.id, mailing, sender, sample)
+        store.samples.add(copy.id, copy.mailing, copy.sender, copy.packed_outline)
         if is_stored:
             counts.known += 1
             counts.revisited.add(copy.id)
@@ -212,11 +210,11 @@ class Recorder:
             kind=claim.kind,
             folder=place.folder.id,
             marks=message.marks if claim.kind in ("kept", "junk") else 0,
-            verdict=copy.verdict() if is_delivered else "none",
+            verdict=copy.verdict if is_delivered else "none",
             probability=copy.delivery.probability() if is_delivered else None,
-            arrived=min(arrived or copy.delivery.arrived() or message.arrived or now, now),
-            delivery=copy.delivery_hash(),
-            origin=copy.origin() if is_delivered else 0,
+            arrived=min(arrived or copy.arrived or message.arrived or now, now),
+            delivery=copy.delivery_hash,
+            origin=copy.origin if is_delivered else 0,
             is_founding=place.is_founding,
         )
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 from spamd.config.mailboxes import report_addresses
 from spamd.config.recipients import is_among
 from spamd.config.training import Training
+from spamd.mail.canonical import Canonical
 from spamd.mail.delivery import Delivery
 from spamd.mail.enclosures import attached_messages, feedback_type, is_bounce
 from spamd.mail.hops import Hop, read_hop
-from spamd.training.intake.copies import Copy
 
 MAX_ATTACHED = 500
 INLINE = "forwarded inline; only a message that is attached can be learnt"
@@ -42,23 +42,22 @@ class ReportRules:
         self._addresses = report_addresses(training)
         self._networks = [ip_network(network) for network in training.report_networks]
 
-    def read(self, report: Copy) -> Dragged | Forwarded | Unusable:
-        delivery = report.delivery
+    def read(self, report: Canonical, delivery: Delivery) -> Dragged | Forwarded | Unusable:
         delivered_to = delivery.delivered_to()
         was_sent_here = any(
             is_among(address, self._addresses) for address in delivered_to or delivery.addressees()
         )
-        attached, feedback = attached_messages(report.form), feedback_type(report.form)
+        attached, feedback = attached_messages(report), feedback_type(report)
         origin, is_trusted = self._origin(delivery)
         # The report address may be unknown to us, so what looks like a report is taken for one.
         # Spam, though, may have a forward's subject, or a message attached.
-        signs = sum(map(bool, (attached, _FORWARD.match(report.form.subject), is_trusted)))
+        signs = sum(map(bool, (attached, _FORWARD.match(report.subject), is_trusted)))
         if not (was_sent_here or signs >= 2 or feedback is not None):
             return Dragged(delivered_to[0] if delivered_to else "")
         if not is_trusted:
             return Unusable(UNTRUSTED, str(origin.client or "an unknown client"))
         reporter = origin.login or delivery.sender()
-        if is_bounce(report.form):  # our own server makes these, of what an outsider sends
+        if is_bounce(report):  # our own server makes these, of what an outsider sends
             return Unusable("a bounce", reporter)
         if feedback is not None and feedback not in _FEEDBACK:
             return Unusable("an ARF report that is not about spam", reporter)

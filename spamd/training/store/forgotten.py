@@ -57,10 +57,12 @@ class Forgotten:
     def _has_address(self, address: str) -> bool:
         return self._has_any("address", spellings(address))
 
+    @property
+    def has_addresses(self) -> bool:
+        return bool(self._values["address"])
+
     def has_address_in(self, outline: Outline) -> bool:
         """In a header, the text or a link."""
-        if not self._values["address"]:
-            return False
         raw = (*(value for _, value in outline.fields), *(part.content for part in outline.parts))
         texts = [b"\n".join(raw).decode(errors="replace"), outline.subject]
         with suppress(Exception):  # the fit will skip and name it; its raw text is still searched

@@ -33,7 +33,7 @@ class Samples:
     def __iter__(self) -> Iterator[bytes]:
         return iter([sample for (sample,) in self._database.execute("SELECT id FROM samples")])
 
-    def add(self, sample: bytes, mailing: int, sender: int, outline: Outline) -> None:
+    def add(self, sample: bytes, mailing: int, sender: int, packed_outline: bytes) -> None:
         self._database.execute(
             "INSERT OR IGNORE INTO samples (id, mailing, sender) VALUES (?, ?, ?)",
             (sample, mailing, sender),
@@ -42,7 +42,7 @@ class Samples:
         self._database.execute(
             "INSERT INTO outlines VALUES (?, ?) ON CONFLICT DO UPDATE "
             "SET outline = excluded.outline WHERE excluded.outline < outline",
-            (sample, pack(outline)),
+            (sample, packed_outline),
         )
 
     def outline(self, sample: bytes) -> Outline:
