@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable
 
+from bench import mail_properties
 from spamd.filtering.submission import Submission
 from spamd.filtering.verdict import OWN_HEADERS, Action, Verdict
 from spamd.mail.headers import skip_mbox_line
@@ -121,9 +122,10 @@ def mbox(data: bytes) -> None:
 
 
 PROPERTIES: dict[str, Callable[[bytes], None]] = {
-    each.__name__: each for each in (milter, spamc, smtp_data, header_editing, mbox)
+    each.__name__: each
+    for each in (*mail_properties.PROPERTIES, milter, spamc, smtp_data, header_editing, mbox)
 }
-PIECES = (
+_PIECES = (
     *b"\r\n|\n|\r|\n\n|\r\n.\r\n|.|\0|\t| |:|\xff|From |>From |Subject:|X-Spam-Verdict:".split(
         b"|"
     ),
@@ -140,4 +142,8 @@ PIECES = (
         _SEPARATOR,
     ),
 )
-"""What inputs are best made of."""
+
+
+def pieces_for(name: str) -> tuple[bytes, ...]:
+    """What inputs are best made of."""
+    return mail_properties.PIECES if PROPERTIES[name] in mail_properties.PROPERTIES else _PIECES

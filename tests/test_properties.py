@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.properties import PIECES, PROPERTIES
+from bench.properties import PROPERTIES, pieces_for
 
 
 @pytest.mark.parametrize("name", PROPERTIES)
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=4), max_size=25))
-def test_it_holds_for_any_bytes(name, pieces):
+@given(st.data())
+def test_it_holds_for_any_bytes(name, data):
+    piece = st.sampled_from(pieces_for(name)) | st.binary(max_size=4)
+    pieces = data.draw(st.lists(piece, max_size=25))
     PROPERTIES[name](b"".join(pieces))

@@ -81,8 +81,10 @@ class Lock:
         self._path = Path(state_dir, name)
         self._on_wait = on_wait
         self._file: IO[bytes] | None = None
+        self._holder = 0
 
     def __enter__(self) -> Self:
+        self._holder = os.getpid()
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = open(self._path, "ab", opener=_open_lock)
         try:
@@ -94,7 +96,9 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         if self._file and not self._file.closed:
-            fcntl.flock(self._file, fcntl.LOCK_UN)  # a forked process may have the file open too
+            # Forked processes share the lock. They can neither keep it for us, nor give it up.
+            if os.getpid() == self._holder:
+                fcntl.flock(self._file, fcntl.LOCK_UN)
             self._file.close()
         self._on_wait = lambda: None  # one notice is enough
 

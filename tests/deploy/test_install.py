@@ -293,4 +293,8 @@ def test_upgrading_from_the_release_replaces_the_timer_and_keeps_the_samples(mac
     samples = status(machine)["stock"]["samples"]
     assert (samples["spam"], samples["ham"]) == (200, 200)
     learn_by_the_watchers_unit(machine)
-    assert [line for line in machine.run("spamd check").splitlines() if line[:2] != "ok"] == []
+
+    def complaints():
+        return [line for line in machine.run("spamd check").splitlines() if line[:2] != "ok"]
+
+    wait_for(lambda: not complaints(), complaints)  # the reloaded watcher publishes once more
