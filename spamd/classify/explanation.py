@@ -13,7 +13,7 @@ from spamd.classify.layout import layout_names
 from spamd.classify.ledger import Explanation, Ledger, Part, Phrase, Source
 from spamd.classify.model import Model
 from spamd.classify.rows import MAX_EXPLAINED_BYTES, Row, merged, rows_of, strongest
-from spamd.classify.scoring import counted_words, log_odds
+from spamd.classify.scoring import Score, counted_words, score_of
 from spamd.classify.shapes import OF_BODY, OF_SENDER
 from spamd.classify.shares import Shares, Sharing, by_piece
 from spamd.classify.table import (
@@ -40,30 +40,31 @@ _TOKEN = (  # compiled on first use, since that takes 5 ms
 _WORDS_OF_FEATURES_3 = range(TEXT.stop, SLOTS)
 
 
-def strongest_rows(model: Model, mail: Mail, count: int) -> Sequence[Row | Phrase]:
+def strongest_rows(model: Model, score: Score, count: int) -> Sequence[Row | Phrase]:
     """As `explain(...).strongest(count)`, but far faster. `weighted` needs no counts for it."""
-    if model.summary.recipe.classifier == "naive-bayes":
-        return explain(model, mail).strongest(count)
-    return strongest(merged(rows_of(model, mail)), count)
+    if not score.workings:
+        return explain(model, score.mail).strongest(count)
+    rows = rows_of(Sharing(*score.workings, model.table.weights), score.log_odds)
+    return strongest(merged(rows), count)
 
 
 def explain(model: Model, mail: Mail) -> Explanation:
-    ledger = Ledger(model)
-    if model.summary.recipe.classifier == "naive-bayes":
+    ledger, score = Ledger(model), score_of(model, mail)
+    if not score.workings:
         ledger.add_other("base", "the prior", model.summary.prior_log_odds)
-        pieces = _add_textbook_words(model, mail, ledger)
-        return ledger.close(log_odds(model, mail), "whole", pieces)
-    rows = rows_of(model, mail)
+        return ledger.close(score.log_odds, "whole", _add_textbook_words(model, mail, ledger))
+    sharing = Sharing(*score.workings, model.table.weights)
+    rows = rows_of(sharing, score.log_odds)
     for row in rows.base:
         ledger.add_other(row.group, row.text, row.log_odds)
     for region, own in rows.by_region.items():
         if region is TEXT:
-            pieces = _add_text(model, rows.sharing, own, ledger)
+            pieces = _add_text(model, sharing, own, ledger)
         elif region in (HEADING, SENDER):
-            _add_heading(rows.sharing, region, own, ledger)
+            _add_heading(sharing, region, own, ledger)
         else:
-            _add_named(rows.sharing, region, own, ledger)
-    return ledger.close(rows.log_odds, rows.sharing.reading.kind, pieces)
+            _add_named(sharing, region, own, ledger)
+    return ledger.close(score.log_odds, sharing.reading.kind, pieces)
 
 
 def _add_textbook_words(model: Model, mail: Mail, ledger: Ledger) -> list[tuple[str, float]]:

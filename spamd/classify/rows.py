@@ -6,11 +6,9 @@ from typing import Literal, Protocol, TypeVar
 from cython import long
 from msgspec import Struct
 
-from spamd.classify.features import features_of, weigh
 from spamd.classify.header_words import field_phrase, header_phrases
 from spamd.classify.identity import claim_phrases
 from spamd.classify.layout import layout_phrase
-from spamd.classify.model import Model
 from spamd.classify.sentences import sentence_ends
 from spamd.classify.shapes import OF_BODY, OF_SENDER
 from spamd.classify.shares import Sharing, by_piece, by_run
@@ -27,7 +25,6 @@ from spamd.classify.table import (
     TEXT,
 )
 from spamd.classify.view import HEADING_CHARS
-from spamd.mail.message import Mail
 
 MAX_EXPLAINED_BYTES = 100_000
 REST_OF_THE_TEXT = "the rest of the text"
@@ -45,8 +42,6 @@ class Row(Struct, frozen=True, gc=False):
 
 
 class Rows(Struct, frozen=True, gc=False):
-    log_odds: float
-    sharing: Sharing
     base: list[Row]
     by_region: dict[range, list[Row]]
     """Those of each region that the reading takes, in the message's order."""
@@ -60,14 +55,11 @@ class _Scored(Protocol):
 Scored = TypeVar("Scored", bound=_Scored)
 
 
-def rows_of(model: Model, mail: Mail) -> Rows:
-    features, weights = features_of(mail, model.summary.recipe), model.table.weights
-    weighed = weigh(features.groups, features.text_slots, weights)
-    log_odds, reading = model.scale.highest(weighed.sums)
+def rows_of(sharing: Sharing, log_odds: float) -> Rows:
+    reading = sharing.reading
     base = [Row("base", "the prior", reading.offset)]
-    if caution := log_odds - reading.evidence(weighed.sums):
+    if caution := log_odds - reading.evidence(sharing.weighed.sums):
         base.append(Row("base", "caution with high scores", caution))
-    sharing = Sharing(features, weighed, reading, weights)
     by_region = {
         region: _named_rows(sharing, region)
         for region in (HEADERS, IDENTITY, LINKS, SENDER_SHAPE, LAYOUT, BODY_SHAPE)
@@ -78,7 +70,7 @@ def rows_of(model: Model, mail: Mail) -> Rows:
         for region in (HEADING, SENDER)
         if sharing.reads(region)
     }
-    return Rows(log_odds, sharing, base, by_region | {TEXT: _text_rows(sharing)})
+    return Rows(base, by_region | {TEXT: _text_rows(sharing)})
 
 
 def merged(rows: Rows) -> list[Row]:

@@ -1,19 +1,36 @@
 """Score a message with a model, in the way that the model's own recipe says."""
 
-from spamd.classify.features import features_of, weigh
+from msgspec import Struct
+
+from spamd.classify.features import Features, Weighed, features_of, weigh
 from spamd.classify.model import Model
+from spamd.classify.readings import Reading
 from spamd.classify.table import SLOTS
 from spamd.classify.words import word_slots, words_of
 from spamd.mail.message import Mail
 
 
-def log_odds(model: Model, mail: Mail) -> float:
+class Score(Struct, frozen=True, gc=False):
+    log_odds: float
     """Of spam."""
+    mail: Mail
+    workings: tuple[Features, Weighed, Reading] | None = None
+    """Those of `weighted`, from which it can be explained."""
+
+
+def score_of(model: Model, mail: Mail) -> Score:
     summary, weights = model.summary, model.table.weights
     if summary.recipe.classifier == "naive-bayes":
-        return summary.prior_log_odds + sum([weights[each] for each in counted_words(model, mail)])
+        evidence = sum([weights[each] for each in counted_words(model, mail)])
+        return Score(summary.prior_log_odds + evidence, mail)
     features = features_of(mail, summary.recipe)
-    return model.scale.highest(weigh(features.groups, features.text_slots, weights).sums)[0]
+    weighed = weigh(features.groups, features.text_slots, weights)
+    highest, reading = model.scale.highest(weighed.sums)
+    return Score(highest, mail, (features, weighed, reading))
+
+
+def log_odds(model: Model, mail: Mail) -> float:
+    return score_of(model, mail).log_odds
 
 
 def counted_words(model: Model, mail: Mail) -> list[int]:

@@ -29,8 +29,9 @@ def sentence_ends(text: bytes, start: long, stop: long) -> list[int]:
 def _end_of_word(text: bytes, start: long, stop: long) -> long:
     at: long = start + 1
     while at < stop and text[at] > ord(" "):
-        is_new_letter = text[at] & 0xC0 != 0x80
-        if is_new_letter and (at - start >= _MAX_UNSPACED_BYTES or _follows_wide_stop(text, at)):
+        is_long = at - start >= _MAX_UNSPACED_BYTES
+        may_end = (is_long or text[at - 1] >= 0x80) and text[at] & 0xC0 != 0x80
+        if may_end and (is_long or _follows_wide_stop(text, at)):
             break
         at += 1
     return at

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from spamd.classify.model import Model
 from spamd.classify.odds import probability_of
-from spamd.classify.scoring import log_odds
+from spamd.classify.scoring import Score, score_of
 from spamd.config.settings import Settings
 from spamd.filtering.deadline import Deadline
 from spamd.filtering.policy import Policy
@@ -58,12 +58,13 @@ class Filter:
 
         `on_attempt` is called before each attempt to score, which may take `scan.timeout`.
         """
-        verdict, mail = self._scan(submission, on_attempt)
-        return self._fitted(submission, verdict, mail)
+        verdict, score = self._scan(submission, on_attempt)
+        return self._fitted(submission, verdict, score)
 
     def read(self, raw: bytes) -> tuple[Verdict, Mail | None]:
         """For explaining: the verdict on a file, and the reading that it rests on."""
-        return self._scan(Submission(raw, Envelope()), lambda: None)
+        verdict, score = self._scan(Submission(raw, Envelope()), lambda: None)
+        return verdict, score.mail if score else None
 
     def scored(self, mail: Mail, score: float, submission: Submission = _NO_ENVELOPE) -> Verdict:
         if _has_gtube(mail):
@@ -91,22 +92,22 @@ class Filter:
             "reject", Action.REFUSE, *common, reply=settings.reject.reply, subject_tag=tag
         )
 
-    def _fitted(self, submission: Submission, verdict: Verdict, mail: Mail | None) -> Verdict:
+    def _fitted(self, submission: Submission, verdict: Verdict, score: Score | None) -> Verdict:
         """The verdict as this message's listener needs it."""
         if submission.deletions > MAX_DELETIONS:
             return deferred("forged-headers", _FORGED_REPLY)
         if self.settings.headers.spamassassin or submission.listener == "spamc":
             verdict = with_spamassassin_headers(verdict)
-        if submission.wants_report and self.model and mail and verdict.name != "unscored":
-            verdict = replace(verdict, report=self._report(self.model, mail))
+        if submission.wants_report and self.model and score:
+            verdict = replace(verdict, report=self._report(self.model, score))
         return verdict
 
-    def _report(self, model: Model, mail: Mail) -> str:
+    def _report(self, model: Model, score: Score) -> str:
         from spamd.classify.explanation import strongest_rows  # noqa: PLC0415 - not for `score`
 
         try:
             with Deadline(self.settings.scan.timeout):
-                rows = strongest_rows(model, mail, _REPORTED_ROWS)
+                rows = strongest_rows(model, score, _REPORTED_ROWS)
         except Exception as error:  # the verdict stands without it
             log.error("explaining failed: %s", fault_place(error))
             return ""
@@ -117,20 +118,19 @@ class Filter:
 
     def _scan(
         self, submission: Submission, on_attempt: Callable[[], None]
-    ) -> tuple[Verdict, Mail | None]:
+    ) -> tuple[Verdict, Score | None]:
         scan = self.settings.scan
         on_attempt()
         try:
             with Deadline(scan.timeout):
-                mail = parse_mail(submission.raw, scan.limit_bytes)
-                return self._judge(submission, mail), mail
+                return self._judge(submission, parse_mail(submission.raw, scan.limit_bytes))
         except Exception as error:  # one message's fault must not stop the next
             log.error("reading a message failed: %s", fault_place(error))
             shortfall: Shortfall = "timeout" if isinstance(error, TimeoutError) else "error"
         on_attempt()
         try:
-            mail = undecoded(submission.raw)
-            return replace(self._judge(submission, mail), partial=shortfall), mail
+            verdict, score = self._judge(submission, undecoded(submission.raw))
+            return replace(verdict, partial=shortfall), score
         except Exception as error:  # the fault is not the message's: memory, or the model
             log.error("scoring failed: %s", fault_place(error))
             return self._fault(submission), None
@@ -141,14 +141,14 @@ class Filter:
             return deferred("error", _FAULT_REPLY)
         return unscored(reason or "error")
 
-    def _judge(self, submission: Submission, mail: Mail) -> Verdict:
+    def _judge(self, submission: Submission, mail: Mail) -> tuple[Verdict, Score | None]:
         reason = self._unscored_reason(submission, mail)
+        score = score_of(self.model, mail) if self.model and not reason else None
         if reason and not _has_gtube(mail):
             verdict = unscored(reason)
         else:
-            score = log_odds(self.model, mail) if self.model and not reason else math.nan
-            verdict = self.scored(mail, score, submission)
-        return replace(verdict, partial="budget") if mail.is_over_budget else verdict
+            verdict = self.scored(mail, score.log_odds if score else math.nan, submission)
+        return replace(verdict, partial="budget") if mail.is_over_budget else verdict, score
 
     def _unscored_reason(self, submission: Submission, mail: Mail | None) -> Reason | None:
         """Why the message passes unscored, if it does."""

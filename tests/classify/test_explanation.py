@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from bench import evasion
 from bench.modern import modern_mail
 from spamd.classify.explanation import explain, strongest_rows
+from spamd.classify.scoring import score_of
 from spamd.demo.examples import example_mail
 from spamd.mail.message import parse_mail
 from tests.classify.models import default, score, textbook, with_body
@@ -77,7 +78,10 @@ def test_phrases_are_sentences_fields_and_domains(model):
 @pytest.mark.parametrize("raw", [HAM, SPAM, b"", modern_mail(1)], ids=len)
 def test_a_report_has_the_strongest_phrases_of_the_explanation(model, raw):
     mail = parse_mail(raw)
-    rows, phrases = strongest_rows(model, mail, 5), explain(model, mail).strongest(5)
+    rows, phrases = (
+        strongest_rows(model, score_of(model, mail), 5),
+        explain(model, mail).strongest(5),
+    )
     assert [(each.group, each.text, pytest.approx(each.log_odds)) for each in rows] == [
         (each.group, each.text, each.log_odds) for each in phrases
     ]

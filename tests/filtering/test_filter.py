@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from spamd.classify.scoring import Score
 from spamd.config.settings import (
     Exempt,
     Headers,
@@ -197,7 +198,8 @@ def test_a_listener_that_cannot_reject_tags(model, listener, settings, action):
 @pytest.mark.parametrize("tag", [0, 0.01, 0.5, 0.95, 1])
 def test_points_rise_with_the_probability_and_reach_five_at_the_tag(model, tag, monkeypatch):
     scores = sorted([-1e6, -40, 40, 1e6, *(n / 50 for n in range(-400, 400))])
-    monkeypatch.setattr(filtering, "log_odds", lambda *_, left=scores[::-1]: left.pop())
+    left = scores[::-1]
+    monkeypatch.setattr(filtering, "score_of", lambda _, mail: Score(left.pop(), mail))
     verdicts = decide(model, *[b""] * len(scores), thresholds=Thresholds(tag))
     points = [float(f"{verdict.points:.1f}") for verdict in verdicts]
     assert points == sorted(points)

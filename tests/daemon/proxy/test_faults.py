@@ -6,13 +6,13 @@ import time
 from pathlib import Path
 
 import pytest
-from spamd.daemon.scoring_queue import ScoringQueue
 
 from bench.ports import free_port, is_listening
 from spamd.config.settings import Proxy, Settings
 from spamd.daemon.occupancy import Occupancy
 from spamd.daemon.proxy import session
 from spamd.daemon.proxy.upload import Upload
+from spamd.daemon.scorer import Scorer
 from spamd.filtering.filter import Filter
 from tests.daemon.proxy.test_relaying import BEGINNING, RECIPIENT, SENDER, codes, send_as_it_is
 from tests.next_hop import HANG_UP, SILENCE
@@ -168,9 +168,9 @@ def converse(next_hop, dialogue):
     """With a session in this process, so that its code can be broken."""
 
     async def run():
-        queue = ScoringQueue(Filter(Settings(proxy=Proxy(next_hop.address)), None))
+        scorer = Scorer(Filter(Settings(proxy=Proxy(next_hop.address)), None))
         server = await asyncio.get_running_loop().create_server(
-            lambda: session.ProxySession(queue, Occupancy(), None), "127.0.0.1", 0
+            lambda: session.ProxySession(scorer, Occupancy(), None), "127.0.0.1", 0
         )
         async with server:
             await asyncio.to_thread(talk, server.sockets[0].getsockname())
