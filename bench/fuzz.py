@@ -27,6 +27,8 @@ def main() -> None:
     folder = Path(tempfile.mkdtemp(prefix="spamd-fuzz-"))  # it stays, for what is found
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
     subprocess.run([*install, _ROOT], env=os.environ | _BUILD, check=True)
+    if not any(folder.rglob("*.so")):
+        sys.exit("fuzz: nothing was compiled; on Debian, install clang and libclang-rt-dev")
     heading("Parser", "Inputs", "Findings")
     with ThreadPoolExecutor(arguments.at_once) as pool:
         passed = list(pool.map(lambda name: _fuzz(name, arguments.seconds, folder), arguments.only))

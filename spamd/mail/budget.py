@@ -1,7 +1,7 @@
 """One bound on the work that a message's structure may cause."""
 
-STEPS_A_MESSAGE = 50_000
-"""A step is under a microsecond. Work is counted and not timed, so that a message gets the same
+STEPS_A_MESSAGE = 100_000
+"""A step is about a microsecond. Work is counted and not timed, so that a message gets the same
 score on every host."""
 
 

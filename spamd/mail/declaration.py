@@ -44,12 +44,16 @@ Readings = tuple[Declaration, ...]
 
 def read_declarations(fields: list[Field], budget: Budget) -> Readings:
     relevant = [(name, value[:_MAX_VALUE_BYTES]) for name, value in fields if name in _RELEVANT]
-    if not budget.spend(sum([2 + len(value) // 5 for _, value in relevant])):
+    if not budget.spend(sum([_steps(value) for _, value in relevant])):
         relevant = [(name, value[:_BRIEF_VALUE_BYTES]) for name, value in relevant]
     last = dict(relevant)
     if len(last) == len(relevant):
         return (_read(*relevant),)
     return tuple(dict.fromkeys((_read(*dict(reversed(relevant)).items()), _read(*last.items()))))
+
+
+def _steps(value: bytes) -> int:
+    return 2 + len(value) // 5 + 4 * value.count(b";")
 
 
 @lru_cache(maxsize=32)  # most parts declare one of a few things
