@@ -136,7 +136,9 @@ def copy_model(state_dir: str) -> ModelCopy:
             map_model(file.fileno())  # says what is wrong, without copying a file of any size
         copy = file_in_memory("spamd-model")
         try:
-            os.sendfile(copy.fileno(), file.fileno(), 0, bytes_for_scoring(file.fileno()))
+            left = bytes_for_scoring(file.fileno())
+            while left and (sent := os.sendfile(copy.fileno(), file.fileno(), None, left)):
+                left -= sent
             corrections = published_corrections(state_dir)
             model = map_model(
                 copy.fileno(), for_scoring=True, corrections=corrections, in_place=True
