@@ -270,6 +270,7 @@ class Dovecot:
     def postfix_settings(self):
         return {
             "virtual_transport": f"lmtp:inet:127.0.0.1:{self.lmtp_port}",
+            "lmtp_destination_concurrency_limit": "5",  # Dovecot 2.4 defers a user's eleventh
             "smtpd_sasl_type": "dovecot",
             "smtpd_sasl_path": f"inet:127.0.0.1:{self.auth_port}",
             "smtpd_sasl_auth_enable": "yes",
