@@ -103,7 +103,8 @@ def _lines(view: View) -> list[Field]:
         if name == b"date":
             lines.append((name, _date_shape(value)))
         elif _has_encoded_word(value):
-            lines.append((name, folded(decode_words(value).encode())))
+            decoded = decode_words(value).encode()
+            lines.append((name, decoded if decoded.isascii() else folded(decoded)))
         else:
             lines.append(field)
     return lines + [(_PART, _part_shape(part)) for part in view.parts]
