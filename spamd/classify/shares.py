@@ -11,7 +11,7 @@ from spamd.classify.features import TEXT_GROUP, Features, Weighed
 from spamd.classify.folding import folded_offsets
 from spamd.classify.grams import MARK
 from spamd.classify.readings import PASSAGE, Reading
-from spamd.classify.table import GROUPS, OPENING, SLOTS, TEXT, new_slots
+from spamd.classify.table import GROUPS, OPENING, REGION_MASK, SLOTS, new_slots
 
 if cython.compiled:
     Integers = cython.typedef(cython.const[uint][::1])
@@ -27,7 +27,7 @@ Shares: TypeAlias = "array[float]"
 """What each of some slots adds, in their order."""
 
 _ONE_SHARE = array("d", [0])
-_PLACE_IN_REGION = cython.declare(uint, len(TEXT) - 1)  # a mask, as the largest region has 2**21
+_PLACE_IN_REGION = cython.declare(uint, REGION_MASK)
 _spare_counts: list["array[int]"] = []
 """All 0. One that an exception has left otherwise is not put back."""
 
@@ -103,7 +103,7 @@ def _share(slots: Integers, weights: Floats, factor: float, highest: uint, share
     """Adds to `shares`."""
     if not factor:
         return
-    table = _spare_counts.pop() if _spare_counts else new_slots(len(TEXT))
+    table = _spare_counts.pop() if _spare_counts else new_slots(REGION_MASK + 1)
     counts: Counts = table
     mask = _PLACE_IN_REGION
     for at in range(len(slots)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cython
 from cython import bint, long, size_t, uint
 
-from spamd.classify.table import SLOTS, TEXT, Slots, new_slots
+from spamd.classify.table import REGION_MASK, SLOTS, Slots, new_slots
 
 if cython.compiled:
     Integers = cython.typedef(cython.const[uint][::1])
@@ -20,8 +20,8 @@ else:
 
 _seen = cython.declare(Output, new_slots(SLOTS // 32))  # type: ignore[call-overload]
 """A bit for each slot. All are 0 between calls."""
-_PLACE_IN_REGION = cython.declare(uint, len(TEXT) - 1)
-"""A mask; no region is larger. All groups then use the same bits, which stay in the cache."""
+_PLACE_IN_REGION = cython.declare(uint, REGION_MASK)
+"""With it all groups use the same bits, which stay in the cache."""
 _AT_ONCE = cython.declare(size_t, 1024)
 _fetched = cython.declare(Weights, array("f", [0]) * _AT_ONCE)  # type: ignore[call-overload]
 

@@ -28,6 +28,8 @@ GROUPS = (
 )  # fmt: skip
 WORDS = range(BODY_SHAPE.stop, BODY_SHAPE.stop + (1 << 19))
 SLOTS = WORDS.stop
+REGION_MASK = len(TEXT) - 1
+"""No region is larger than the text's, so these bits tell any region's slots apart."""
 
 ASPECTS = (
     (IDENTITY, HEADERS, HEADING, SENDER, SENDER_SHAPE),

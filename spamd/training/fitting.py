@@ -50,7 +50,7 @@ class Fitter:
         self.recipe = recipe_for(settings.training)
 
     def features(self, labels: Sequence[FitLabel]) -> Iterator[Extract]:
-        """Numbered as the labels are. Computing them is as fast as unpacking them would be."""
+        """Numbered as the labels are."""
         return self._over(labels, lambda sample: extract(sample, self.recipe))
 
     @contextmanager
